@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := $(shell find mmgvps configs tools -type f -not -name '*.pyc') setup.py model-index.yml
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.package
+	$(BIN)/mmgvps demo
+
+test: $(VENV)/.package
+	$(BIN)/pytest
+
+lint: $(VENV)/.dependencies
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(VENV)/.dependencies: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install '.[dev]'
+	touch $@
+
+# A real install, not an editable one, because mim finds only those.
+$(VENV)/.package: $(VENV)/.dependencies $(SOURCES)
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --force-reinstall .
+	touch $@

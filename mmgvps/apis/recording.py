@@ -1,0 +1,72 @@
+"""A user's video together with its right view, depth and flow."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from mmgvps.datasets.given_geometry import GivenGeometry
+from mmgvps.errors import InputError
+from mmgvps.io.calibration import read_camera
+from mmgvps.io.fields import frame_key
+from mmgvps.io.files import require_files, some
+from mmgvps.io.images import check_same_size
+from mmgvps.io.video import Footage
+from mmgvps.structures.video import Frame, Source
+
+
+class Recording:
+    """Checks all that can be checked from names and headers, then yields `step`'s arguments."""
+
+    def __init__(
+        self,
+        left: Path,
+        right: Path | None = None,
+        given: GivenGeometry | None = None,
+        calib: Path | None = None,
+    ) -> None:
+        self.left, self.right = Footage(left), Footage(right) if right else None
+        self.given = given or GivenGeometry()
+        self.camera = Source(calib, read_camera) if calib else None
+        if self.right:
+            _check_pairing(self.left, self.right)
+        frames = [Frame(name, camera=self.camera) for name in self.left.names or ["000000"]]
+        frames = [
+            self.given.attach(self.left.name, previous, frame)
+            for previous, frame in zip([None, *frames], frames, strict=False)
+        ]
+        require_files(path for f in frames for s in (f.depth, f.flow) if s for path in s.files)
+
+    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each frame's name, and its `left`, `right`, `depth` and `flow` as far as they exist."""
+        previous, shape = None, None
+        for left, right in zip_longest(self.left, self.right or ()):
+            if self.right and not (left and right):
+                short, long = (self.right, self.left) if left else (self.left, self.right)
+                raise InputError(f"{short.path}: has fewer frames than {long.path}")
+            frame = Frame(left[0], left[1], right=right[1] if right else None, camera=self.camera)
+            previous = frame = self.given.attach(self.left.name, previous, frame)
+            sources = {
+                "left": frame.image,
+                "right": frame.right,
+                "depth": frame.depth,
+                "flow": frame.flow,
+            }
+            arguments: dict[str, Any] = {}
+            for key, source in sources.items():
+                if source:
+                    arguments[key] = source()
+                    shape = shape or arguments[key].shape
+                    check_same_size(source.path, arguments[key].shape, shape)
+            yield frame.name, arguments
+
+
+def _check_pairing(left: Footage, right: Footage) -> None:
+    if left.length and right.length and left.length != right.length:
+        raise InputError(
+            f"{right.path}: has {right.length} frames, but {left.path} has {left.length}"
+        )
+    # Views with unrelated names are paired by order. Names that partly agree mean a lost frame.
+    ours, theirs = ({frame_key(name) for name in view.names or ()} for view in (left, right))
+    if ours & theirs and ours != theirs:
+        raise InputError(f"{right.path}: lacks the frames {some(sorted(ours - theirs))}")

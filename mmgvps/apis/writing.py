@@ -1,0 +1,79 @@
+"""Running on a recording and writing everything that `predict` promises."""
+
+import json
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from mmgvps.io.files import blaming
+from mmgvps.io.results import WRITERS, ResultWriter
+from mmgvps.io.video import VideoWriter
+from mmgvps.structures.result import FrameResult
+from mmgvps.visualization.overlay import draw_overlay
+
+if TYPE_CHECKING:
+    from mmgvps.apis.inferencer import VPSInferencer
+
+JSONL_FORMAT = 1
+PLAYBACK_FPS = 10  # of the overlay, when the frame rate is unknown
+
+
+def outputs_of(video: str, formats: Iterable[str]) -> list[str]:
+    maps = [path for name in formats for path in WRITERS[name].outputs(video)]
+    return [*maps, f"{video}.jsonl", f"{video}.mp4"]
+
+
+class _Outputs(ExitStack):
+    """The files of one video. None is created before the first result exists."""
+
+    def __init__(
+        self, vps: "VPSInferencer", folder: Path, video: str, writers: Sequence[ResultWriter]
+    ) -> None:
+        super().__init__()
+        self.space, self.fps = vps.label_space, vps.frame_rate
+        self.folder, self.video, self.writers = folder, video, writers
+
+    def write(self, index: int, frame: str, result: FrameResult) -> None:
+        for writer in self.writers:
+            writer.write(self.video, frame, index, result.segments)
+        record: dict[str, Any] = {"format": JSONL_FORMAT, "frame": frame, "index": index}
+        if self.fps:
+            record["time"] = round(index / self.fps, 4)
+        record["tracks"] = [track.to_json() for track in result.tracks]
+        path = self.folder / f"{self.video}.jsonl"
+        with blaming(path), path.open("a") as file:
+            file.write(json.dumps(record) + "\n")
+        if index == 0:
+            movie = VideoWriter(self.folder / f"{self.video}.mp4", self.fps or PLAYBACK_FPS)
+            self.movie = self.enter_context(closing(movie))
+        self.movie.write(draw_overlay(result, self.space))
+
+
+def write_video(
+    vps: "VPSInferencer",
+    frames: Iterable[tuple[str, dict[str, Any]]],
+    folder: Path,
+    video: str,
+    writers: Sequence[ResultWriter],
+    length: int | None,
+) -> None:
+    """Step through named frames, writing each while the next one is segmented.
+
+    However it ends, the frames done so far are in all the outputs and the overlay plays.
+    """
+    with (
+        _Outputs(vps, folder, video, writers) as outputs,
+        ThreadPoolExecutor(1) as thread,
+        tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
+    ):
+        writing = thread.submit(lambda: None)
+        for index, (name, arguments) in enumerate(frames):
+            result = vps.step(**arguments)
+            writing.result()
+            writing = thread.submit(outputs.write, index, name, result)
+            progress.update()
+        writing.result()

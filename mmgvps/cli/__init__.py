@@ -1,0 +1,1 @@
+"""The `mmgvps` command. Each subcommand imports its heavy libraries only when it runs."""

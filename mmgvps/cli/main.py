@@ -1,0 +1,38 @@
+"""Argument parsing and the exit status."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from mmgvps import __version__
+from mmgvps.cli import demo, evaluate, predict, prepare, run
+from mmgvps.errors import InputError
+
+COMMANDS = {
+    "demo": (demo.add_arguments, demo.run, "segment a synthetic stereo clip and score it"),
+    "predict": (predict.add_arguments, predict.run, "segment and track your own video"),
+    "eval": (evaluate.add_arguments, evaluate.run, "score result files against a data set"),
+    "prepare": (prepare.add_arguments, prepare.run, "check a data set; cache its depth and flow"),
+    "train": (run.add_train_arguments, run.train, "train a model from a config"),
+    "test": (run.add_test_arguments, run.test, "score a checkpoint on a config's test data"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("mmgvps", description="Video panoptic segmentation.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (add_arguments, _, summary) in COMMANDS.items():
+        add_arguments(commands.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        COMMANDS[args.command][1](args)
+    except (InputError, OSError) as error:
+        # A data loader's worker puts its traceback before the message.
+        message = str(error).strip().splitlines()[-1].removeprefix("mmgvps.errors.InputError: ")
+        print(f"mmgvps: error: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("mmgvps: interrupted", file=sys.stderr)
+        return 130
+    return 0

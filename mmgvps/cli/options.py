@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from mmgvps.datasets.given_geometry import GivenGeometry
+from mmgvps.datasets.readers import catalogue
+from mmgvps.datasets.readers.base import Reader
+from mmgvps.errors import InputError
+
+
+def add_given_geometry(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--depth", type=Path, metavar="DIR", help="depth files, in metres")
+    either.add_argument(
+        "--disparity", type=Path, metavar="DIR", help="disparity files, either sign"
+    )
+    parser.add_argument("--flow", type=Path, metavar="DIR", help="flow files")
+    parser.add_argument(
+        "--flow-direction",
+        choices=["forward", "backward"],
+        default="forward",
+        help="of --flow: forward files (default) are named after the earlier frame, backward ones "
+        "after the later",
+    )
+
+
+def given_geometry(args: argparse.Namespace) -> GivenGeometry:
+    return GivenGeometry(args.depth, args.disparity, args.flow, args.flow_direction)
+
+
+def add_classes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--classes", metavar="NAME|FILE", help="a label space in place of the data set's own"
+    )
+
+
+def open_reader(args: argparse.Namespace, root: Path, split: str) -> Reader:
+    return catalogue.READERS[args.dataset](root, split, args.classes)
+
+
+def parse_settings(words: list[str]) -> dict[str, Any]:
+    """KEY=VALUE words, read as mmdet reads `--cfg-options`."""
+    from mmengine.config import DictAction
+
+    if not all("=" in word for word in words):
+        raise InputError(f"expected KEY=VALUE, got {' '.join(words)}")
+    parsed = argparse.Namespace()
+    DictAction([], "settings")(None, parsed, words)
+    return parsed.settings

@@ -1,0 +1,80 @@
+"""`mmgvps predict`."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from mmgvps.cli.options import add_given_geometry, given_geometry
+from mmgvps.errors import InputError
+from mmgvps.io.output_folder import check_outputs, output_folder
+from mmgvps.io.results import WRITERS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="video file, folder of frames or image",
+    )
+    add("--out", required=True, type=Path, metavar="DIR", help="folder for the results")
+    add("--right", type=Path, metavar="INPUT", help="the rectified right view")
+    add("--calib", type=Path, metavar="FILE", help="stereo calibration")
+    add_given_geometry(parser)
+    add("--fps", type=float, metavar="N", help="frame rate (default: the video file's)")
+    add("--model", default="street", help="shipped name, checkpoint or config (default: street)")
+    add("--checkpoint", metavar="FILE", help="the weights, when --model is a config")
+    add("--device", help="such as cpu or cuda:1 (default: CUDA where there is one)")
+    add("--format", choices=list(WRITERS), default="step", help="a format to write beside STEP's")
+    add("--overwrite", action="store_true", help="replace earlier results of the same names")
+
+
+def _check_arguments(args: argparse.Namespace, names: list[str]) -> None:
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            twins = [
+                str(p) for p, n in zip(args.inputs, names, strict=True) if n.casefold() == name
+            ]
+            raise InputError(f"{' and '.join(twins)}: have one name, so their results would mix")
+    if args.right and not args.calib:
+        raise InputError(f"{args.right}: a right view needs --calib")
+    if len(names) > 1:
+        if args.right:
+            raise InputError(f"{args.right}: --right goes with one INPUT, got {len(names)}")
+        for folder in filter(None, (args.depth, args.disparity, args.flow)):
+            if absent := [name for name in names if not (folder / name).is_dir()]:
+                raise InputError(f"{folder / absent[0]}: several INPUTs need a subfolder each")
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmgvps.apis.recording import Recording
+    from mmgvps.apis.writing import outputs_of, write_video
+
+    recordings = [Recording(p, args.right, given_geometry(args), args.calib) for p in args.inputs]
+    names = [recording.left.name for recording in recordings]
+    _check_arguments(args, names)
+    formats = list(dict.fromkeys(["step", args.format]))
+    outputs = [path for name in names for path in outputs_of(name, formats)]
+    inputs = [*args.inputs, *filter(None, (args.right, args.depth, args.disparity, args.flow))]
+    check_outputs(args.out, outputs, args.overwrite, inputs)  # before the slow import
+
+    from mmgvps.apis.inferencer import VPSInferencer
+
+    vps = VPSInferencer(
+        args.model, args.checkpoint, device=args.device, calib=args.calib, fps=args.fps
+    )
+    with output_folder(args.out, outputs, args.overwrite, inputs) as folder:
+        writers = [WRITERS[name](folder, vps.label_space) for name in formats]
+        try:
+            for recording in recordings:
+                vps.reset(recording.left.fps)
+                write_video(
+                    vps, recording, folder, recording.left.name, writers, recording.left.length
+                )
+        finally:
+            for writer in writers:
+                if writer.entries:
+                    writer.finish(writer.entries)
+    print(f"Results are in {args.out}")

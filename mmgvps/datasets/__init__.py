@@ -1,0 +1,1 @@
+"""The video data set, its readers, transforms and sampler."""

@@ -1,0 +1,114 @@
+"""Augmentation that treats both frames, depth, flow and labels alike."""
+
+import cv2
+import numpy as np
+
+from mmgvps.datasets.loading import Clip
+from mmgvps.errors import InputError
+from mmgvps.registry import TRANSFORMS
+from mmgvps.structures.flow import Flow
+from mmgvps.structures.panoptic import Runs, classes_of
+
+
+@TRANSFORMS.register_module()
+class RandomWindow:
+    """Scale, flip and crop in one resampling, which touches only the pixels that are kept.
+
+    Depth values stay as they are. Flow vectors are scaled and mirrored with the image.
+
+    Args:
+        size: Height and width of the crop. A scaled image that is smaller is not padded here.
+        scales: Range of the uniformly drawn factor.
+        on_instance: Probability that the crop holds the box centre of a random instance.
+        balance: From 0, where all instances are equally likely, to 1, where all the classes in
+            the frame are. Raising it shows rare things more often.
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int],
+        scales: tuple[float, float] = (0.5, 1.2),
+        flip: float = 0.5,
+        on_instance: float = 1.0,
+        balance: float = 0.0,
+    ) -> None:
+        self.size = np.array(size[::-1])
+        self.scales, self.flip, self.on_instance, self.balance = scales, flip, on_instance, balance
+
+    def __call__(self, clip: Clip) -> Clip:
+        if "right" in clip:
+            raise InputError("EstimateDepth must come before RandomWindow in the pipeline")
+        scale = np.random.uniform(*self.scales)
+        scaled = np.maximum(np.array(clip["img"].shape[1::-1]) * scale, 1).astype(int)
+        size = np.minimum(self.size, scaled)
+        low, high = np.zeros(2, int), scaled - size
+        centre = self._instance_centre(clip) if np.random.rand() < self.on_instance else None
+        if centre is not None:
+            centre = (centre * scale).astype(int)
+            low, high = np.clip(centre - size + 1, low, high), np.clip(centre, low, high)
+        corner = np.random.randint(low, high + 1)
+        return take_window(clip, scale, corner, size, np.random.rand() < self.flip)
+
+    def _instance_centre(self, clip: Clip) -> np.ndarray | None:
+        segments, _, boxes = clip["truth"].regions()
+        instances = clip["label_space"].is_instance(segments)
+        if not instances.any():
+            return None
+        classes = classes_of(segments[instances])
+        odds = np.bincount(classes)[classes] ** -float(self.balance)
+        box = boxes[instances][np.random.choice(len(odds), p=odds / odds.sum())]
+        return (box[:2] + box[2:]) / 2
+
+
+def take_window(clip: Clip, scale: float, corner: np.ndarray, size: np.ndarray, flip: bool) -> Clip:
+    """Cut `size` (width, height) at `corner` (x, y) from the clip scaled by `scale`."""
+    height, width = clip["img"].shape[:2]
+    # Where each output pixel's centre lies in the source.
+    xs, ys = ((corner[axis] + np.arange(size[axis]) + 0.5) / scale - 0.5 for axis in (0, 1))
+    sign = -1 if flip else 1
+    xs = xs[::sign]
+    to_source = np.array([[sign / scale, 0, xs[0]], [0, 1 / scale, ys[0]]])
+    rows = ys.round().astype(int).clip(0, height - 1)
+    columns = xs.round().astype(int).clip(0, width - 1)
+
+    def linear(pixels: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(
+            pixels, to_source, size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+
+    def nearest(pixels: np.ndarray) -> np.ndarray:
+        return pixels[rows].take(columns, axis=1)
+
+    for key in clip.keys() & {"img", "prev_img"}:
+        clip[key] = linear(clip[key])
+    for key in clip.keys() & {"depth", "prev_depth"}:
+        clip[key] = nearest(clip[key])
+    if "flow" in clip:
+        vectors = nearest(clip["flow"].vectors)
+        vectors[..., 0] *= sign * scale
+        vectors[..., 1] *= scale
+        clip["flow"] = Flow(vectors, clip["flow"].direction)
+    clip["truth"] = Runs.of(nearest(clip["truth"].dense()))
+    return clip
+
+
+@TRANSFORMS.register_module()
+class ColourJitter:
+    """Change exposure, gamma, white balance and saturation, alike in both frames.
+
+    Each argument is the largest natural logarithm of its random factor.
+    """
+
+    def __init__(
+        self, gain: float = 0.3, gamma: float = 0.3, tint: float = 0.08, saturation: float = 0.5
+    ) -> None:
+        self.limits = np.array([gain, gamma, saturation, tint, tint, tint])
+
+    def __call__(self, clip: Clip) -> Clip:
+        gain, gamma, saturation, *tint = np.exp(np.random.uniform(-self.limits, self.limits))
+        curve = (np.linspace(0, 1, 256) ** gamma * 255).round().astype(np.uint8)
+        mix = gain * np.diag(tint) @ (saturation * np.eye(3) + (1 - saturation) / 3)
+        for key in clip.keys() & {"img", "prev_img"}:
+            clip[key] = cv2.transform(cv2.LUT(clip[key], curve), mix)
+        return clip

@@ -1,0 +1,49 @@
+"""Depth, disparity and flow that the user computed, in folders of files named after the frames."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from mmgvps.errors import InputError
+from mmgvps.io.fields import disparity_as_depth, field_finder, read_depth, read_flow
+from mmgvps.structures.flow import Direction
+from mmgvps.structures.video import Frame, Source
+
+
+@dataclass
+class GivenGeometry:
+    """Each folder holds the files themselves, or a subfolder of them per video.
+
+    A flow file is named after the frame on whose grid it lies: the earlier one for forward flow and
+    the later one for backward flow.
+    """
+
+    depth: str | Path | None = None
+    disparity: str | Path | None = None
+    flow: str | Path | None = None
+    flow_direction: Direction = "forward"
+    _finders: dict[Path, Callable[[str], Path]] = field(default_factory=dict, init=False)
+
+    def _find(self, folder: str | Path, video: str, frame: Frame) -> Path:
+        folder = Path(folder, video) if Path(folder, video).is_dir() else Path(folder)
+        if folder not in self._finders:
+            self._finders[folder] = field_finder(folder)
+        return self._finders[folder](frame.name)
+
+    def attach(self, video: str, previous: Frame | None, frame: Frame) -> Frame:
+        if self.depth:
+            frame = replace(frame, depth=Source(self._find(self.depth, video, frame), read_depth))
+        elif self.disparity:
+            if frame.camera is None:
+                raise InputError(f"{self.disparity}: disparity needs a calibration to give depth")
+            path = self._find(self.disparity, video, frame)
+            frame = replace(frame, depth=disparity_as_depth(path, frame.camera))
+        if self.flow and previous:
+            path = self._find(
+                self.flow, video, previous if self.flow_direction == "forward" else frame
+            )
+            frame = replace(
+                frame, flow=Source(path, partial(read_flow, direction=self.flow_direction))
+            )
+        return frame

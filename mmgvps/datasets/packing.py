@@ -1,0 +1,65 @@
+"""The last transform: from arrays to the model's inputs and a data sample."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData, PixelData
+
+from mmgvps.datasets.loading import Clip
+from mmgvps.registry import TRANSFORMS
+from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import INSTANCE_OFFSET, Runs, classes_of
+
+
+@TRANSFORMS.register_module()
+class PackClip:
+    """Give `inputs` (`img`, `depth`, `prev_img`, `prev_depth`; None where absent) and a sample.
+
+    The sample holds `flow`, `depth` and `camera` where they exist.
+
+    Args:
+        training: Pack the labels as mmdet's `gt_instances` and `gt_panoptic_seg`, and pair a first
+            frame with itself. Otherwise the labels stay `Runs`, as `truth`, for the metrics.
+    """
+
+    def __init__(self, training: bool = False) -> None:
+        self.training = training
+
+    def __call__(self, clip: Clip) -> dict[str, Any]:
+        shape = clip["img"].shape[:2]
+        sample = DetDataSample(
+            metainfo={
+                "img_shape": shape,
+                "ori_shape": clip.get("ori_shape", shape),
+                **{key: clip[key] for key in ("video", "position") if key in clip},
+                **({"frame_name": clip["frame"].name} if "frame" in clip else {}),
+            }
+        )
+        sample.set_data({key: clip[key] for key in ("flow", "depth", "camera") if key in clip})
+        keys = ["img", "depth"]
+        if self.training:
+            keys += ["prev_img", "prev_depth"]
+            if clip["position"] == 0:
+                clip["prev_img"], clip["prev_depth"] = clip["img"], clip.get("depth")
+            sample.gt_instances, sample.gt_panoptic_seg = _labels(
+                clip["truth"], clip["label_space"]
+            )
+        elif "truth" in clip:
+            sample.truth = clip["truth"]
+        inputs = {k: None if clip.get(k) is None else torch.from_numpy(clip[k]) for k in keys}
+        return {"inputs": inputs, "data_samples": sample}
+
+
+def _labels(truth: Runs, space: LabelSpace) -> tuple[InstanceData, PixelData]:
+    segments, _, boxes = truth.regions()
+    indices = space.indices[classes_of(segments)]
+    is_instance = space.is_instance(segments)
+    codes = (indices + INSTANCE_OFFSET * is_instance.cumsum() * is_instance).astype(np.int32)
+    pixels = truth.map(lambda values: codes[np.searchsorted(segments, values)]).dense()
+    instances = InstanceData(
+        labels=torch.from_numpy(indices[is_instance]),
+        bboxes=torch.from_numpy(boxes[is_instance]).float(),
+    )
+    return instances, PixelData(sem_seg=torch.from_numpy(pixels)[None])

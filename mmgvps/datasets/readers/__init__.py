@@ -1,0 +1,1 @@
+"""One reader per data set layout. They import neither torch nor mmengine."""

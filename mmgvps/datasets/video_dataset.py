@@ -1,0 +1,86 @@
+"""The one data set class."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.dataset import Compose
+from torch.utils.data import Dataset
+
+from mmgvps.datasets.cache import DEFAULT_FOLDER, Cache
+from mmgvps.datasets.loading import LoadClip
+from mmgvps.datasets.readers.base import Reader
+from mmgvps.errors import InputError
+from mmgvps.io.files import require_files
+from mmgvps.registry import DATASETS, TASK_UTILS
+from mmgvps.structures.video import Video
+
+
+@DATASETS.register_module()
+class VideoDataset(Dataset):
+    """Yields each frame, together with the frame before it, through a pipeline.
+
+    Args:
+        reader: Config of the reader for the layout on disk.
+        test_mode: Yield every frame, so that tracks carry over unlabelled ones. Otherwise yield
+            the labelled frames alone.
+        cache: The folder that `mmgvps prepare` filled. The default is used where it exists.
+    """
+
+    def __init__(
+        self,
+        reader: Mapping[str, Any],
+        pipeline: Sequence[Mapping[str, Any]],
+        test_mode: bool = False,
+        cache: str | None = None,
+    ) -> None:
+        self.reader: Reader = TASK_UTILS.build(dict(reader))
+        self.pipeline = Compose(pipeline)
+        self.cache = Cache(Path(cache) if cache else self.reader.root / DEFAULT_FOLDER)
+        if cache and self.cache.manifest is None:
+            raise InputError(f"{cache}: is not a cache; run mmgvps prepare")
+        split = self.reader.stored_split
+        videos = [
+            Video(
+                video.name, [self.cache.attach(split, video.name, *pair) for pair in video.pairs()]
+            )
+            for video in self.reader.videos()
+        ]
+        self.items = [
+            {"video": video.name, "position": i, "previous": previous, "frame": frame}
+            for video in videos
+            for i, (previous, frame) in enumerate(video.pairs())
+            if test_mode or frame.truth
+        ]
+        if not self.items:
+            raise InputError(f"{self.reader.root}: split {self.reader.split!r} has no labels")
+        require_files(self._files())
+
+    def _files(self) -> Iterator[Path]:
+        for loader in self.pipeline.transforms:
+            if isinstance(loader, LoadClip):
+                for item in self.items:
+                    for source in loader.sources(item["previous"], item["frame"]).values():
+                        yield from source.files
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        space = self.reader.label_space
+        names = tuple(category.name for category in space.categories)
+        return {
+            "classes": names,
+            "thing_classes": names[: space.num_things],
+            "stuff_classes": names[space.num_things :],
+            "palette": [category.colour for category in space.categories],
+            "categories": space.to_records(),
+            "protocol": self.reader.protocol,
+            "windows": self.reader.windows,
+            "things_only": self.reader.things_only,
+            "depth_stats": (self.cache.manifest or {}).get("depth_stats"),
+        }
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.pipeline({**self.items[index], "label_space": self.reader.label_space})

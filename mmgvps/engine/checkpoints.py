@@ -1,0 +1,126 @@
+"""Reading and writing weights without ever running what a file contains.
+
+A checkpoint carries a *recipe*: JSON with the format version, the model's config, its label space
+and its test pipeline. That is all that `predict` needs beside the weights.
+"""
+
+import json
+import pickle
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.logging import HistoryBuffer
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from mmgvps.errors import InputError
+from mmgvps.io.files import blaming, some, write_bytes
+from mmgvps.structures.label_space import LabelSpace
+
+RECIPE_FORMAT = 1
+SHIPPED = {path.stem: path for path in Path(__file__).parents[1].glob("weights/*.safetensors")}
+Recipe = dict[str, Any]
+
+
+def make_recipe(config: Config, space: LabelSpace) -> Recipe:
+    loader = config.get("test_dataloader") or config.get("val_dataloader")
+    return {
+        "format": RECIPE_FORMAT,
+        "model": {**config.model.to_dict(), "classes": space.to_records()},
+        "pipeline": loader.to_dict()["dataset"]["pipeline"] if loader else None,
+    }
+
+
+def _statistic(owner: type, name: str) -> Any:
+    """Stands in for `getattr`, through which a pickled log history names its statistics."""
+    if owner is not HistoryBuffer or name not in ("min", "max", "mean", "current"):
+        raise pickle.UnpicklingError(f"getattr of {name!r}")
+    return getattr(owner, name)
+
+
+def _unpickle(path: Path) -> dict[str, Any]:
+    allowed: list[Any] = [HistoryBuffer, (_statistic, "builtins.getattr"), np.ndarray, np.dtype]
+    allowed += [value.__reduce__()[0] for value in (np.zeros(1), np.float64(0))]
+    allowed += [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
+    try:
+        with torch.serialization.safe_globals(allowed):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError("is not a checkpoint, or holds objects that could run code") from error
+    if not isinstance(content, dict):
+        raise InputError(f"holds a {type(content).__name__}, not a checkpoint")
+    return content if "state_dict" in content else {"state_dict": content}
+
+
+def read_checkpoint(name: str | Path) -> tuple[dict[str, Any], Recipe | None]:
+    """Read a shipped model, a safetensors file or an mmengine checkpoint, in mmengine's form."""
+    path = SHIPPED.get(str(name), Path(name))
+    if not path.is_file():
+        raise InputError(f"{path}: neither a file nor a shipped model ({some(sorted(SHIPPED))})")
+    with blaming(path, RuntimeError, SafetensorError, KeyError, IndexError):
+        if path.suffix == ".safetensors":
+            with safe_open(path, "pt") as file:
+                weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+                checkpoint: dict[str, Any] = {"state_dict": weights, "meta": file.metadata() or {}}
+        else:
+            checkpoint = _unpickle(path)
+        meta = checkpoint.setdefault("meta", {})
+        meta.pop("config", None)  # Python text, which Runner.resume would execute
+        recipe = json.loads(meta.get("mmgvps", "null"))
+        if recipe and recipe["format"] > RECIPE_FORMAT:
+            raise InputError(f"has format {recipe['format']}, which needs a newer mmgvps")
+    return checkpoint, recipe
+
+
+def check_types(config: Any) -> None:
+    """Refuse a stored config that names anything but OpenMMLab's registered classes.
+
+    mmengine imports and calls any dotted name that it finds under `type`.
+    """
+    if isinstance(config, dict):
+        name = f"{config.get('_scope_', 'mmgvps')}:{config.get('type', 'Any')}"
+        scopes = "(mmgvps|mmdet|mmseg|mmengine)"
+        if not re.fullmatch(rf"{scopes}:({scopes}\.)?\w+", name):
+            raise InputError(f"names {name}, which is outside OpenMMLab; give its config too")
+        config = list(config.values())
+    if isinstance(config, list):
+        for value in config:
+            check_types(value)
+
+
+def check_classes(recipe: Recipe | None, space: LabelSpace) -> None:
+    stored = recipe and LabelSpace.from_records(recipe["model"]["classes"])
+    if stored and stored != space:
+        raise InputError(f"was trained on {stored}, but the model has {space}")
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, Tensor], skip: Sequence[str] = ()) -> None:
+    """Load every weight outside the submodules named in `skip`, or none at all."""
+    prefixes = tuple(f"{name}." for name in skip)
+    wanted, given = (
+        {key: value for key, value in side.items() if not f"{key}.".startswith(prefixes)}
+        for side in (model.state_dict(), weights)
+    )
+    faults = {
+        "lacks": wanted.keys() - given.keys(),
+        "has no place for": given.keys() - wanted.keys(),
+        "has another shape for": {
+            k for k in wanted if k in given and wanted[k].shape != given[k].shape
+        },
+    }
+    if any(faults.values()):
+        causes = [f"{fault} {some(sorted(keys), 3)}" for fault, keys in faults.items() if keys]
+        raise InputError(f"does not fit the model: it {'; it '.join(causes)}")
+    model.load_state_dict(given, strict=False)
+
+
+def write_safetensors(path: Path, weights: Mapping[str, Tensor], recipe: Recipe) -> None:
+    """Store convolution and linear weights in half precision, and norms and biases in full."""
+    compact = {k: (v.half() if v.ndim > 1 else v).contiguous() for k, v in weights.items()}
+    write_bytes(path, save(compact, {"mmgvps": json.dumps(recipe)}))

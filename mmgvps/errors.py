@@ -1,0 +1,5 @@
+"""The error for a user's mistake."""
+
+
+class InputError(ValueError):
+    """A file, folder or setting that cannot be used. Commands print it without a traceback."""

@@ -1,0 +1,1 @@
+"""VPQ and STQ from one overlap table per frame."""

@@ -1,0 +1,115 @@
+"""From counts to scores, and from scores to a table."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from mmgvps.evaluation.tally import Protocol, VideoCounts
+from mmgvps.evaluation.vpq import qualities
+
+REPORT_FORMAT = 1
+Report = dict[str, Any]
+
+
+def _percent(values: Iterable[float]) -> float | None:
+    """The mean of the values that exist, times 100."""
+    existing = [value for value in values if not math.isnan(value)]
+    return 100 * math.fsum(existing) / len(existing) if existing else None
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    return _percent(value / 100 for value in values if value is not None)
+
+
+def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
+    """Scores in percent, None where nothing was counted. The order of `videos` has no effect."""
+    videos = sorted(videos, key=lambda video: video.video)
+    space = protocol.label_space
+    scored = space.num_things if protocol.things_only else len(space)
+    groups = {
+        "": slice(scored),
+        "_th": slice(space.num_things),
+        "_st": slice(space.num_things, scored),
+    }
+    tubes = {n: np.sum([video.tubes[n] for video in videos], 0) for n in videos[0].tubes}
+    vpq = {n: qualities(tubes[n])[0] for n in protocol.windows}
+    still = dict(zip(("PQ", "SQ", "RQ"), qualities(tubes[1]), strict=True))
+    shared, union = np.sum([video.classes for video in videos], 0)
+    iou = shared / np.where(union > 0, union, np.nan)
+
+    per_window = {
+        str(n): {f"VPQ{suffix}": _percent(vpq[n][group]) for suffix, group in groups.items()}
+        for n in protocol.windows
+    }
+    scores = {f"VPQ{s}": _mean(row[f"VPQ{s}"] for row in per_window.values()) for s in groups}
+    for name, values in still.items():
+        scores |= {name + suffix: _percent(values[group]) for suffix, group in groups.items()}
+    # STQ's mean counts predicted void as one more class; mIoU does not.
+    segmentation = _percent(iou[:scored] if protocol.things_only else iou)
+    tracking = _percent(np.concatenate([video.association for video in videos]))
+    scores |= {
+        "STQ": None
+        if segmentation is None or tracking is None
+        else (segmentation * tracking) ** 0.5,
+        "AQ": tracking,
+        "IoU": segmentation,
+        "mIoU": _percent(iou[:scored]),
+    }
+    per_class = {
+        category.name: {
+            "id": category.id,
+            "is_thing": category.is_thing,
+            "VPQ": _percent(vpq[n][i] for n in protocol.windows),
+            "per_window": {str(n): _percent([vpq[n][i]]) for n in protocol.windows},
+            **{name: _percent([values[i]]) for name, values in {**still, "IoU": iou}.items()},
+            **dict(zip(("TP", "FP", "FN"), tubes[1][:3, i].astype(int).tolist(), strict=True)),
+        }
+        for i, category in enumerate(space.categories[:scored])
+    }
+    return {
+        "format": REPORT_FORMAT,
+        "protocol": protocol.name,
+        "windows": list(protocol.windows),
+        "videos": len(videos),
+        "frames": sum(video.frames for video in videos),
+        **scores,
+        "per_window": per_window,
+        "per_class": per_class,
+        "id_switches": [switch for video in videos for switch in video.switches],
+    }
+
+
+def format_report(report: Report) -> str:
+    """A table per class and group. A dash stands for no value."""
+    windows = [str(n) for n in report["windows"]]
+    width = max(len(name) for name in ["things", *report["per_class"]]) + 1
+
+    def cell(value: str | float | None) -> str:
+        return (
+            f"{value:7.1f}" if isinstance(value, float) else f"{'-' if value is None else value:>7}"
+        )
+
+    def line(name: str, values: Iterable[str | float | None]) -> str:
+        return name.ljust(width) + "".join(map(cell, values))
+
+    singles = ["PQ", "SQ", "RQ", "IoU", "TP", "FP", "FN"]
+    lines = [
+        f"{report['protocol']} protocol: {report['frames']} frames of {report['videos']} videos, "
+        f"windows of {', '.join(windows)} labelled frames",
+        line("class", ["VPQ", *(f"VPQ{n}" for n in windows), *singles]),
+    ]
+    for name, row in report["per_class"].items():
+        lines.append(line(name, [row["VPQ"], *row["per_window"].values(), *map(row.get, singles)]))
+    lines.append("")
+    for name, suffix in (("all", ""), ("things", "_th"), ("stuff", "_st")):
+        vpq = [row[f"VPQ{suffix}"] for row in (report, *report["per_window"].values())]
+        lines.append(line(name, [*vpq, *(report[key + suffix] for key in singles[:3])]))
+    totals = [f"{key} {cell(report[key]).strip()}" for key in ("STQ", "AQ", "IoU", "mIoU")]
+    lines.append("   ".join([*totals, f"id switches {len(report['id_switches'])}"]))
+    if report.get("unlabelled_predictions"):
+        lines.append(
+            f"{report['unlabelled_predictions']} predictions have no label and were left out"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Warping, stereo and flow estimators, and lifting to 3D."""

@@ -1,0 +1,45 @@
+"""Panoptic label images in the encodings of the field's data sets."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmgvps.errors import InputError
+from mmgvps.io.images import read_image, write_png
+from mmgvps.structures.panoptic import Runs, classes_of, segments_of, tracks_of
+
+
+def read_rgb_codes(path: Path) -> Runs:
+    """A colour image as R + 256 G + 65536 B, which is COCO's segment id."""
+    image = read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if image.dtype != np.uint8:
+        raise InputError(f"{path}: has 16 bits, but this encoding is 8-bit RGB")
+    pixels = cv2.cvtColor(image, cv2.COLOR_BGR2RGBA).view("<u4")[..., 0]
+    return Runs.of(pixels).map(lambda codes: codes & 0xFFFFFF)
+
+
+def write_rgb_codes(path: Path, codes: Runs) -> None:
+    pixels = codes.map(lambda values: values.astype("<u4")).dense()[..., None].view(np.uint8)
+    write_png(path, cv2.cvtColor(pixels, cv2.COLOR_RGBA2BGR))
+
+
+def read_integers(path: Path) -> Runs:
+    """A one-channel image of 8 or 16 bits."""
+    pixels = read_image(path, cv2.IMREAD_UNCHANGED)
+    if pixels.ndim != 2:
+        raise InputError(f"{path}: expected one channel, found {pixels.shape[2]}")
+    return Runs.of(pixels).map(lambda values: values.astype(np.uint32))
+
+
+def read_step(path: Path) -> Runs:
+    """Segments from the STEP encoding: R is the class and 256 G + B the track."""
+    return read_rgb_codes(path).map(lambda c: segments_of(c & 255, (c & 0xFF00) | c >> 16))
+
+
+def write_step(path: Path, segments: Runs) -> None:
+    tracks = tracks_of(segments.values)
+    if tracks.max() > 0xFFFF:
+        raise InputError(f"{path}: track {tracks.max()} is past the STEP encoding's limit, 65535")
+    codes = classes_of(segments.values) | (tracks & 0xFF00) | (tracks & 255) << 16
+    write_rgb_codes(path, segments.map(lambda _: codes))

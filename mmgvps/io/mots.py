@@ -1,0 +1,93 @@
+"""The MOTS formats, which hold cars and pedestrians only."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pycocotools import mask as rle
+
+from mmgvps.errors import InputError
+from mmgvps.io.classes import TRAIN_IDS
+from mmgvps.io.files import blaming
+from mmgvps.io.images import check_size
+from mmgvps.io.label_maps import read_integers
+from mmgvps.structures.panoptic import VOID, Runs, segments_of
+from mmgvps.structures.video import Source
+
+MOTS_CLASSES = {"car": 1, "person": 2, "pedestrian": 2}
+BACKGROUND = 0
+_TO_TRAIN_ID = {0: BACKGROUND, 1: TRAIN_IDS["car"], 2: TRAIN_IDS["person"], 10: VOID}
+
+
+def _segments(classes: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    known, rows = np.unique(classes, return_inverse=True)
+    if not set(known.tolist()) <= _TO_TRAIN_ID.keys():
+        raise InputError(f"MOTS classes are 1, 2 and 10, found {known.tolist()}")
+    return segments_of(np.array([_TO_TRAIN_ID[c] for c in known.tolist()])[rows], ids)
+
+
+def read_mots_png(path: Path) -> Runs:
+    """Segments with Cityscapes' ids for car and person. The whole MOTS id is the track."""
+    with blaming(path):
+        return read_integers(path).map(lambda ids: _segments(ids // 1000, ids))
+
+
+def _paint(objects: list[tuple[int, int, str]], shape: tuple[int, int], name: str) -> Runs:
+    rows = np.zeros(shape, np.uint16, order="F")
+    with blaming(name):
+        for row, (_, _, counts) in enumerate(objects, 1):
+            mask = rle.decode({"size": shape, "counts": counts}).view(bool)
+            if rows.any(where=mask):
+                raise InputError("two masks overlap")
+            np.copyto(rows, row, where=mask)
+        ids, classes = np.array([(0, 0), *(entry[:2] for entry in objects)]).T
+        return Runs.of(np.ascontiguousarray(rows)).map(_segments(classes, ids).take)
+
+
+class MotsText:
+    """One video's text file. A frame without a line is empty."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.shape: tuple[int, int] | None = None
+        self.objects: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
+        with blaming(path):
+            for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+                if not (fields := line.split()):
+                    continue
+                if len(fields) != 6 or not all(field.isdigit() for field in fields[:5]):
+                    raise InputError(f"line {number} is not 'frame id class height width rle'")
+                frame, id_, class_, height, width = map(int, fields[:5])
+                check_size(height, width)
+                if id_ >> 24 or self.shape not in (None, (height, width)):
+                    raise InputError(f"line {number} has another size, or an id past 24 bits")
+                self.shape = (height, width)
+                self.objects[frame].append((id_, class_, fields[5]))
+
+    def source(self, frame: int, shape: tuple[int, int]) -> Source[Runs]:
+        """`shape` serves only if the file has no line to give one."""
+        paint = partial(_paint, self.objects.get(frame, []), self.shape or shape)
+        return Source(f"{self.path}, frame {frame}", paint)
+
+
+def mots_number(name: str, position: int) -> int:
+    """A frame's number in a text file: its name where that is a number, and not a timestamp."""
+    return int(name) if name.isdecimal() and len(name) <= 6 else position
+
+
+def mots_lines(frame: int, segments: Runs, classes: Mapping[int, int]) -> Iterator[str]:
+    """A line for each segment whose class id is in `classes`, which gives its MOTS class."""
+    height, width = segments.shape
+    # COCO's run lengths go down the columns.
+    columns = Runs.of(segments.dense().T.reshape(1, -1))
+    ends = columns.starts + columns.lengths
+    for segment in np.unique(columns.values).tolist():
+        if segment & 255 in classes:
+            own = columns.values == segment
+            edges = np.stack([columns.starts[own], ends[own]], 1).ravel()
+            counts = np.trim_zeros(np.diff(edges, prepend=0, append=height * width), "b").tolist()
+            code = rle.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+            text = code["counts"].decode()
+            yield f"{frame} {segment >> 8} {classes[segment & 255]} {height} {width} {text}\n"

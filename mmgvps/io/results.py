@@ -1,0 +1,105 @@
+"""Writers of the benchmarks' result formats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from mmgvps.errors import InputError
+from mmgvps.io.coco import write_segments
+from mmgvps.io.fields import CITYSCAPES_VPS_STEM
+from mmgvps.io.files import blaming, write_json
+from mmgvps.io.label_maps import write_step
+from mmgvps.io.mots import MOTS_CLASSES, mots_lines, mots_number
+from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import Runs
+
+Entry = dict[str, Any]
+
+
+class ResultWriter(ABC):
+    """Writes each frame at once, and keeps in `entries` what the closing index needs."""
+
+    def __init__(self, folder: Path, space: LabelSpace) -> None:
+        self.folder, self.space = folder, space
+        self.entries: list[Entry] = []
+
+    @staticmethod
+    @abstractmethod
+    def outputs(video: str) -> list[str]:
+        """The files and folders that `video` is written to, relative to the output folder."""
+
+    @abstractmethod
+    def write(self, video: str, frame: str, position: int, segments: Runs) -> None: ...
+
+    def finish(self, entries: Iterable[Entry]) -> None:  # noqa: B027  (most formats have no index)
+        """Write the index from all processes' entries, each video's being in time order."""
+
+
+class StepWriter(ResultWriter):
+    @staticmethod
+    def outputs(video: str) -> list[str]:
+        return [f"panoptic_maps/{video}"]
+
+    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
+        write_step(self.folder / "panoptic_maps" / video / f"{frame}.png", segments)
+
+
+class MotsWriter(ResultWriter):
+    def __init__(self, folder: Path, space: LabelSpace) -> None:
+        super().__init__(folder, space)
+        things = space.categories[: space.num_things]
+        self.classes = {c.id: MOTS_CLASSES[c.name] for c in things if c.name in MOTS_CLASSES}
+        if not self.classes:
+            raise InputError(f"MOTS holds cars and persons, but the model has {space}")
+
+    @staticmethod
+    def outputs(video: str) -> list[str]:
+        return [f"mots/{video}.txt"]
+
+    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
+        path = self.folder / "mots" / f"{video}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        number = mots_number(frame, position)
+        with blaming(path), path.open("a") as file:
+            file.write("".join(mots_lines(number, segments, self.classes)))
+
+
+class _Submission(ResultWriter):
+    @staticmethod
+    def outputs(video: str) -> list[str]:
+        return ["pan_pred", "pred.json"]
+
+    def _write(self, video: str, folder: str, name: str, segments: Runs) -> None:
+        info = write_segments(self.folder / "pan_pred" / folder / f"{name}.png", segments)
+        entry = {"video_id": video, "image_id": name, "file_name": f"{name}.png"}
+        self.entries.append({**entry, "segments_info": info})
+
+
+class CityscapesVpsWriter(_Submission):
+    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
+        stem = CITYSCAPES_VPS_STEM.match(frame)
+        self._write(video, "", stem[0] if stem else f"{video}_{frame}", segments)
+
+    def finish(self, entries: Iterable[Entry]) -> None:
+        annotations = sorted(entries, key=lambda entry: entry["video_id"])
+        write_json(self.folder / "pred.json", {"annotations": annotations})
+
+
+class VipSegWriter(_Submission):
+    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
+        self._write(video, video, frame, segments)
+
+    def finish(self, entries: Iterable[Entry]) -> None:
+        videos = groupby(sorted(entries, key=lambda e: e["video_id"]), lambda e: e["video_id"])
+        annotations = [{"video_id": name, "annotations": list(frames)} for name, frames in videos]
+        write_json(self.folder / "pred.json", {"annotations": annotations})
+
+
+WRITERS: dict[str, type[ResultWriter]] = {
+    "step": StepWriter,
+    "cityscapes-vps": CityscapesVpsWriter,
+    "vipseg": VipSegWriter,
+    "mots": MotsWriter,
+}

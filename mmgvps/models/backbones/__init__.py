@@ -1,0 +1,1 @@
+"""Encoders that turn a frame into a feature pyramid."""

@@ -1,0 +1,1 @@
+"""The kernel head, its targets and its decoding."""

@@ -1,0 +1,66 @@
+"""Mask losses. Masks are flat: the last axis runs over the pixels."""
+
+import torch
+from torch import Tensor, nn
+
+from mmgvps.registry import MODELS
+
+
+def dice(probabilities: Tensor, targets: Tensor, inflated: Tensor | None = None) -> Tensor:
+    """The dice loss [N, K] of K masks [N, K, P] against each target [N, P].
+
+    `inflated` takes the place of the probabilities in the denominator.
+    """
+    inflated = probabilities if inflated is None else inflated
+    overlap = (probabilities @ targets[..., None])[..., 0]
+    total = inflated.square().sum(-1) + targets.square().sum(-1, keepdim=True)
+    return 1 - 2 * overlap / total.clamp(min=1e-8)
+
+
+@MODELS.register_module()
+class DepthAwareDiceLoss(nn.Module):
+    """Dice that costs more for false pixels the further their depth is from the object's.
+
+    Without depth it is plain dice. Unknown depth adds no cost.
+
+    Args:
+        omega: How much a false pixel at the largest depth difference is inflated.
+        max_depth: In metres; anything further is unknown. Lowering it strengthens the term.
+    """
+
+    def __init__(
+        self, omega: float = 3.0, max_depth: float = 500.0, loss_weight: float = 4.0
+    ) -> None:
+        super().__init__()
+        self.omega, self.max_depth, self.loss_weight = omega, max_depth, loss_weight
+
+    def forward(self, logits: Tensor, targets: Tensor, depth: Tensor | None = None) -> Tensor:
+        """The loss [N, K] of `logits` [N, K, P], given `targets` [N, P] and `depth` [P]."""
+        probabilities = logits.sigmoid()
+        if depth is None or not self.omega:
+            return self.loss_weight * dice(probabilities, targets)
+        known = (depth > 0) & (depth <= self.max_depth)
+        support = (targets * known).sum(1, keepdim=True)
+        mean = (targets * known * depth).sum(1, keepdim=True) / support.clamp(min=1e-8)
+        distance = (depth - mean).abs() / torch.maximum(mean, self.max_depth - mean)
+        penalty = self.omega * distance * (1 - targets) * (known & (support > 0))
+        inflated = torch.addcmul(probabilities, probabilities.square(), penalty[:, None])
+        return self.loss_weight * dice(probabilities, targets, inflated)
+
+
+@MODELS.register_module()
+class PixelLoss(nn.Module):
+    """Cross-entropy plus dice on the softmax over all classes, which makes the classes compete."""
+
+    def __init__(self, loss_weight: float = 1.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Both are [B, classes, P]. Void pixels, whose targets are all 0, are ignored."""
+        log_probabilities = logits.log_softmax(1)
+        entropy = -(log_probabilities * targets).sum() / targets.sum().clamp(min=1)
+        labelled = log_probabilities.exp() * targets.sum(1, keepdim=True)
+        present = targets.flatten(0, 1).sum(1) > 0
+        overlap = dice(labelled.flatten(0, 1)[:, None], targets.flatten(0, 1))[:, 0]
+        return self.loss_weight * (entropy + (overlap * present).sum() / present.sum().clamp(min=1))

@@ -1,0 +1,1 @@
+"""Modules between the pyramid and the head."""

@@ -1,0 +1,84 @@
+"""Temporal fusion, section 4.2."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from mmgvps.geometry.warping import warp_features
+from mmgvps.registry import MODELS
+from mmgvps.structures.flow import Direction
+
+
+@MODELS.register_module()
+class TemporalFusion(BaseModule):
+    """Adds context from the previous frame to every level of the current pyramid.
+
+    Args:
+        zero_init: Start as the identity, which leaves pre-trained features undisturbed. The paper
+            starts from He initialisation.
+    """
+
+    def __init__(self, channels: int = 256, zero_init: bool = False) -> None:
+        super().__init__()
+
+        def conv(inputs: int, size: int = 1) -> nn.Conv2d:
+            layer = nn.Conv2d(inputs, channels, size, padding=size // 2)
+            nn.init.kaiming_normal_(layer.weight, a=0.1)
+            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+            return layer
+
+        self.activate = nn.LeakyReLU(0.1, inplace=True)
+        self.temporal = conv(2 * channels)
+        self.spatial_in = conv(2 * channels)
+        self.spatial = nn.Sequential(
+            conv(2 * channels), self.activate, conv(channels, 3), self.activate
+        )
+        self.gate = conv(channels, 3)
+        self.offset_in, self.offset_out = conv(channels), conv(channels)
+        if zero_init:
+            nn.init.zeros_(self.temporal.weight)
+            nn.init.zeros_(self.offset_out.weight)
+
+    @staticmethod
+    def summarise(pyramid: Sequence[Tensor]) -> Tensor:
+        """The mean of all levels at P2's size: all that the next frame needs of this one."""
+        size = pyramid[0].shape[-2:]
+        return sum((F.interpolate(level, size) for level in pyramid[1:]), pyramid[0]) / len(pyramid)
+
+    def forward(
+        self,
+        pyramid: Sequence[Tensor],
+        previous: Tensor | None,
+        flow: Tensor,
+        direction: Direction,
+    ) -> tuple[tuple[Tensor, ...], Tensor]:
+        """Give the fused pyramid and this frame's summary.
+
+        Args:
+            previous: The previous frame's summary. None pairs the frame with itself.
+            flow: [B, 2, H, W] in pixels, at the padded input's size.
+        """
+        current = self.summarise(pyramid)
+        size = current.shape[-2:]
+        stride = flow.shape[-1] // size[-1]
+        aligned = current
+        if previous is not None:
+            aligned = warp_features(previous, F.avg_pool2d(flow, stride) / stride, direction)
+
+        relevance = (aligned.float() * current.float()).sum(1, keepdim=True).sigmoid()  # equation 1
+        both = torch.cat([aligned * relevance.to(aligned.dtype), current], 1)
+        temporal = self.activate(self.temporal(both))
+        local = self.activate(self.spatial_in(both))
+        local = torch.cat([F.max_pool2d(local, 3, 2, 1), F.avg_pool2d(local, 3, 2, 1)], 1)
+        spatial = F.interpolate(self.spatial(local), size, mode="bilinear")
+        offset = self.offset_out(self.activate(self.offset_in(spatial)))
+        fused = self.gate(spatial).sigmoid() * temporal + offset
+
+        levels = [pyramid[0] + fused]
+        for level in pyramid[1:]:
+            fused = F.max_pool2d(fused, 2, ceil_mode=True)
+            levels.append(level + fused)
+        return tuple(levels), current

@@ -1,0 +1,1 @@
+"""Association of instances across frames."""

@@ -1,0 +1,52 @@
+"""The mmgvps nodes of mmengine's registries.
+
+Each hangs from mmengine's root, so mmdet and mmseg reach our classes as `mmgvps.Name`.
+"""
+
+from mmengine import registry as root
+from mmengine.config.utils import MODULE2PACKAGE
+from mmengine.registry import Registry
+
+from mmgvps import compat
+
+compat.install()
+MODULE2PACKAGE["mmgvps"] = "mmgvps"  # allows `_base_ = "mmgvps::..."`
+
+
+def _node(parent: Registry, *modules: str) -> Registry:
+    locations = [f"mmgvps.{module}" for module in modules or ["registry"]]
+    return Registry(parent.name, parent=parent, scope="mmgvps", locations=locations)
+
+
+MODELS = _node(
+    root.MODELS,
+    "models.backbones.colour_depth",
+    "models.backbones.timm_backbone",
+    "models.necks.temporal_fusion",
+    "models.heads.branches",
+    "models.heads.kernel_head",
+    "models.losses.dice",
+    "models.losses.position",
+    "models.trackers.kernel_flow",
+    "models.segmentors.gvps",
+    "models.segmentors.preprocessor",
+)
+DATASETS = _node(root.DATASETS, "datasets.video_dataset")
+DATA_SAMPLERS = _node(root.DATA_SAMPLERS, "datasets.sampler")
+TRANSFORMS = _node(root.TRANSFORMS, "datasets.loading", "datasets.augment", "datasets.packing")
+TASK_UTILS = _node(root.TASK_UTILS, "datasets.components")
+METRICS = _node(root.METRICS, "evaluation.metrics")
+RUNNERS = _node(root.RUNNERS, "engine.runner")
+LOOPS = _node(root.LOOPS, "engine.loop")
+OPTIM_WRAPPERS = _node(root.OPTIM_WRAPPERS, "engine.amp")
+
+EVALUATOR = _node(root.EVALUATOR)
+HOOKS = _node(root.HOOKS)
+LOG_PROCESSORS = _node(root.LOG_PROCESSORS)
+MODEL_WRAPPERS = _node(root.MODEL_WRAPPERS)
+OPTIMIZERS = _node(root.OPTIMIZERS)
+OPTIM_WRAPPER_CONSTRUCTORS = _node(root.OPTIM_WRAPPER_CONSTRUCTORS)
+PARAM_SCHEDULERS = _node(root.PARAM_SCHEDULERS)
+VISBACKENDS = _node(root.VISBACKENDS)
+VISUALIZERS = _node(root.VISUALIZERS)
+WEIGHT_INITIALIZERS = _node(root.WEIGHT_INITIALIZERS)

@@ -1,0 +1,1 @@
+"""Label spaces, panoptic maps, flow, cameras and the index of a video."""

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mmgvps.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    np.random.seed(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data that docs/development.md describes."""
+    folder = Path(os.environ.get("MMGVPS_TEST_DATA", ""))
+    if not (folder / "kitti_clip").is_dir():
+        pytest.skip("needs real data: set MMGVPS_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `mmgvps ...` in this process. With `fails`, it returns the error's one line."""
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert status == int(fails), err
+        if not fails:
+            return out
+        line = err.splitlines()[-1]
+        assert line.startswith("mmgvps: error: ")
+        assert "Traceback" not in err
+        return line
+
+    return run
+
+
+@pytest.fixture
+def scope():
+    """Builds in the default scope that a Runner would set."""
+    import torch
+    from mmengine.registry import DefaultScope
+
+    import mmgvps.registry  # noqa: F401
+
+    torch.manual_seed(0)
+    with DefaultScope.overwrite_default_scope("mmgvps"):
+        yield

@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools import mask as rle
+from support import trees
+
+from mmgvps.errors import InputError
+from mmgvps.io.classes import NAMED
+from mmgvps.io.results import WRITERS
+from mmgvps.structures.panoptic import Runs
+
+
+def write(folder, name, maps, video="0002"):
+    writer = WRITERS[name](folder, NAMED["cityscapes"])
+    for i, segments in enumerate(maps):
+        writer.write(video, f"{i:06}", i, Runs.of(np.asarray(segments, np.uint32)))
+    writer.finish(writer.entries)
+
+
+@pytest.mark.parametrize("track", [1, 256, 1000, 16778, 65535])
+def test_track_ids_survive(tmp_path, track):
+    segments = [[[0, 255, track * 256 + 13, track * 256 + 13]]]
+    write(tmp_path, "step", segments)
+    png = np.array(Image.open(tmp_path / "panoptic_maps/0002/000000.png"))
+    assert png[0, :3].tolist() == [[0, 0, 0], [255, 0, 0], [13, track // 256, track % 256]]
+
+    write(tmp_path, "vipseg", segments)
+    (video,) = json.loads((tmp_path / "pred.json").read_text())["annotations"]
+    road, car = video["annotations"][0]["segments_info"]
+    ids = np.array(Image.open(tmp_path / "pan_pred/0002/000000.png"))[0] @ [1, 256, 65536]
+    assert ids.tolist() == [road["id"], 0, car["id"], car["id"]]
+    assert (car["id"] // 256, car["category_id"], car["area"], car["bbox"]) == (
+        track,
+        13,
+        2,
+        [2, 0, 2, 1],
+    )
+    assert road["id"] > 0
+
+
+def test_track_70000_survives_or_is_refused(tmp_path):
+    segments = [[[0, 70000 * 256 + 13]]]
+    for name in ("step", "cityscapes-vps", "vipseg"):
+        with pytest.raises(InputError, match="70000"):
+            write(tmp_path, name, segments)
+    assert not trees.snapshot(tmp_path)
+    write(tmp_path, "mots", segments)
+    assert (tmp_path / "mots/0002.txt").read_text().startswith("0 70000 1 1 2 ")
+
+
+def test_mots_masks_are_pycocotools_own(tmp_path):
+    segments = np.random.choice([0, 256 + 13, 512 + 11, 768 + 14], (9, 7))
+    write(tmp_path, "mots", [segments])
+    expected = [
+        f"0 {track} {kind} 9 7 "
+        + rle.encode(np.asfortranarray(segments // 256 == track))["counts"].decode()
+        for track, kind in ((1, 1), (2, 2))
+    ]
+    assert (tmp_path / "mots/0002.txt").read_text().splitlines() == expected
+
+
+def test_trackeval_scores_our_mots_text(tmp_path):
+    import trackeval
+
+    maps = [shot.segments for shot in trees.shots()]
+    lines = [
+        f"{i} {1000 + s // 256} 1 64 128 {rle.encode(np.asfortranarray(m == s))['counts'].decode()}\n"
+        for i, m in enumerate(maps)
+        for s in np.unique(m[m % 256 == 13])
+    ]
+    trees.save(tmp_path / "truth/label_02/0002.txt", "".join(lines))
+    # One car takes a new id halfway.
+    car = np.bincount(maps[3][maps[3] % 256 == 13]).argmax()
+    write(
+        tmp_path / "trackers/ours",
+        "mots",
+        maps[:3] + [np.where(m == car, 5000 * 256 + 13, m) for m in maps[3:]],
+    )
+    dataset = trackeval.datasets.KittiMOTS(
+        {
+            "GT_FOLDER": str(tmp_path / "truth"),
+            "TRACKERS_FOLDER": str(tmp_path / "trackers"),
+            "TRACKER_SUB_FOLDER": "mots",
+            "SEQ_INFO": {"0002": 6},
+        }
+    )
+    sequence = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "0002"), "car")
+    scores = trackeval.metrics.CLEAR().eval_sequence(sequence)
+    assert [scores[key] for key in ("CLR_TP", "CLR_FP", "CLR_FN", "IDSW")] == [len(lines), 0, 0, 1]
+    assert scores["MOTP"] == 1

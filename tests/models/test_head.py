@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+import torch
+from mmengine.structures import InstanceData
+from support import models, oracles
+from torchvision.ops import deform_conv2d
+
+from mmgvps.models.heads import decoding, targets
+from mmgvps.models.heads.layers import DeformableConv, with_coordinates
+from mmgvps.models.losses.dice import DepthAwareDiceLoss
+
+pytestmark = pytest.mark.usefixtures("scope")
+
+
+def test_gaussian_radius():
+    sides = torch.tensor([[3, 3], [8, 8], [16, 16], [4, 12], [32, 16.0]])
+    assert targets.gaussian_radius(sides).tolist() == [0, 2, 4, 1, 5]
+
+
+def test_box_positions_are_distinct_and_near_the_centre():
+    cells, exists = targets.cells_near(
+        torch.tensor([[5, 4], [0, 0]]), torch.tensor([2.0, 0]), (9, 12), 7
+    )
+    assert len(set(cells[0].tolist())) == 7 and exists[0].all()
+    assert (cells[0] % 12 - 5).abs().max() <= 2 and (cells[0] // 12 - 4).abs().max() <= 2
+    assert sorted(cells[1][exists[1]].tolist()) == [0, 1, 12, 13]
+
+
+@pytest.mark.parametrize(
+    ("omega", "depth", "expected"),
+    [
+        (3, [10, 10, 255, 10], 0.609756),
+        (0, [10, 10, 255, 10], 0.2),
+        (3, [10, 10, 0, 10], 0.2),
+        (3, [0, 0, 255, 10], 0.2),
+        (3, [10, 0, 255, 10], 0.609756),
+    ],
+)
+def test_depth_aware_dice_by_hand(omega, depth, expected):
+    logits, truth = torch.tensor([[[30.0, 30, 30, -30]]]), torch.tensor([[1.0, 1, 0, 0]])
+    loss = DepthAwareDiceLoss(omega, loss_weight=1)(logits, truth, torch.tensor(depth).float())
+    assert loss.item() == pytest.approx(expected, abs=1e-6)
+
+
+def test_batched_losses_equal_the_plain_ones():
+    model = models.tiny(
+        head__loss_pixel=None,
+        head__stuff_pooling="map",
+        head__loss_position__loss_weight=1.0,
+        head__loss_mask__omega=0,
+        head__size_ranges=[(1, 16), (8, 32), (16, 999)],
+    )
+    for parameter in model.head.kernel_branch.parameters():
+        torch.nn.init.normal_(parameter, std=0.2)
+    data = model.data_preprocessor(models.batch(models.clip(), models.clip(seed=1)))
+    with torch.no_grad():
+        pyramid = model.backbone(data["inputs"])
+        losses = model.head.loss(pyramid, data["data_samples"])
+        expected = oracles.head_losses(model.head, *model.head(pyramid), data["data_samples"])
+    for name, value in expected.items():
+        assert losses[name].item() == pytest.approx(value.item(), rel=1e-4), name
+
+
+def test_the_box_loss_is_five_times_one_minus_iou_squared():
+    head = models.tiny().head
+    head.box_branch.forward = lambda features, level: (
+        torch.tensor([2.0, 2, 4, 3]).view(1, 4, 1, 1).expand(1, 4, *features.shape[2:])
+    )
+    labels = np.zeros((64, 128))
+    labels[16:32, 16:32] = 256 + 13  # on P3 alone, where the box above covers half of it
+    samples = models.batch(models.clip(), labels=labels)["data_samples"]
+    pyramid = [torch.randn(1, 32, 16 >> i, 32 >> i) for i in range(4)]
+    assert head.loss(pyramid, samples)["loss_box"].item() == pytest.approx(5 * (1 - 0.5**2))
+
+
+def test_deformable_convolution_equals_torchvisions():
+    conv, features = DeformableConv(4, 6, bias=True), torch.randn(2, 4, 7, 9) * 3
+    conv.to(memory_format=torch.channels_last)
+    offsets = conv.offsets(features)
+    expected = deform_conv2d(
+        features, offsets[:, :18], conv.weight, conv.bias, padding=1, mask=offsets[:, 18:].sigmoid()
+    )
+    torch.testing.assert_close(conv(features), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_rows_come_before_columns():
+    assert with_coordinates(torch.zeros(1, 1, 2, 3))[0, 1:, 1].tolist() == [[1, 1, 1], [-1, 0, 1]]
+
+
+def test_peaks_are_smoothed_local_maxima():
+    heat = torch.zeros(2, 4, 5)
+    heat[1, 2, 3], heat[1, 2, 2] = 0.9, 0.45
+    peaks = decoding.find_peaks(heat.logit(), 3, 100)
+    (peak,) = peaks[peaks.scores > 0]
+    assert (peak.labels.item(), peak.cells.item()) == (1, 13)
+    assert peak.scores.item() == pytest.approx((0.9 + 1.35 / 9) / 2)
+
+
+def test_kernel_fusion_by_hand():
+    angles = torch.tensor([0.0, 0.2, 0.4, 0.0, 1.5])  # 2 is near 1, which 0 owns, so 2 vanishes
+    kernels = torch.stack([angles.cos(), angles.sin()], 1)
+    things = InstanceData(
+        kernels=kernels, labels=torch.tensor([0, 0, 0, 1, 0]), rows=torch.arange(5)
+    )
+    fused = decoding.fuse_kernels(things, 0.97)
+    assert fused.rows.tolist() == [0, 3, 4]
+    torch.testing.assert_close(
+        fused.kernels, torch.stack([kernels[:2].mean(0), kernels[3], kernels[4]])
+    )
+
+
+def test_nms_keeps_the_best_box_of_each_class():
+    things = InstanceData(
+        bboxes=torch.tensor([[0, 0, 10, 10], [1, 0, 11, 10], [0, 0, 10, 10], [20, 0, 30, 10.0]]),
+        labels=torch.tensor([0, 0, 1, 0]),
+        scores=torch.tensor([0.5, 0.75, 0.25, 0.125]),
+    )
+    assert decoding.select_things(things, decoding.Settings()).scores.tolist() == [0.75, 0.25]
+    assert len(decoding.select_things(things, decoding.Settings(nms_per_class=False))) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("boxes", [True, False])
+def test_masks_in_boxes_equal_whole_masks(seed, boxes):
+    torch.manual_seed(seed)
+    smooth = torch.nn.functional.interpolate(torch.randn(1, 13, 4, 6), (16, 24), mode="bicubic")[0]
+    features, class_scores = smooth[:8], smooth[8:]
+    things = InstanceData(
+        kernels=torch.randn(20, 8), labels=torch.randint(2, (20,)), scores=torch.rand(20)
+    )
+    if boxes:
+        corners = torch.rand(20, 2) * torch.tensor([110, 70]) - 15
+        things.bboxes = torch.cat([corners, corners + torch.rand(20, 2) * 40], 1)
+    settings = decoding.Settings(stuff_area=150, mask_thr=0.5 if seed % 2 else 0.3)
+    arguments = (features, class_scores, (61, 93), 2, settings)
+    found = decoding.segment(things, *arguments)
+    classes, instances = oracles.merge(decoding.select_things(things, settings), *arguments)
+    assert len(found.things) == instances.max() > 0
+    assert np.array_equal(found.instances, instances)
+    assert np.array_equal(found.classes, classes)

@@ -1,0 +1,1 @@
+"""Oracles, small data sets and models that the tests share."""
