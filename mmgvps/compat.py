@@ -11,6 +11,7 @@ import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import mmcv
 import torch
 import torchvision
 from torch import Tensor
@@ -69,5 +70,5 @@ def install() -> None:
     name = "mmcv._ext"
     if importlib.util.find_spec(name) is not None:
         return
-    stand_in = sys.modules[name] = _StandIn(name)
+    stand_in = mmcv._ext = sys.modules[name] = _StandIn(name)
     stand_in.__spec__ = importlib.machinery.ModuleSpec(name, loader=None)

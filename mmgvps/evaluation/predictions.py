@@ -12,6 +12,7 @@ from mmgvps.io.fields import frame_key
 from mmgvps.io.files import blaming, entries, files_by_stem, require_files, some, subfolders
 from mmgvps.io.label_maps import read_step
 from mmgvps.io.mots import MotsText, mots_number, read_mots_png
+from mmgvps.io.results import submission_name
 from mmgvps.structures.panoptic import Runs
 from mmgvps.structures.video import Source, Video
 
@@ -103,12 +104,7 @@ def _submission(folder: Path, labelled: list[Key]) -> Predictions:
         else:
             sources = {}
             for (video, frame), entry in zip(labelled, records, strict=True):
-                png = pngs / f"{frame}.png"
-                png = (
-                    png
-                    if png.is_file() or frame.startswith(video)
-                    else pngs / f"{video}_{frame}.png"
-                )
+                png = pngs / f"{submission_name(video, frame)}.png"
                 sources[video, frame] = segments_source(png, entry)
             require_files(file for source in sources.values() for file in source.files)
             found = Predictions(sources, len(files_by_stem(pngs, [".png"])) - len(sources))

@@ -18,6 +18,12 @@ from mmgvps.structures.panoptic import Runs
 Entry = dict[str, Any]
 
 
+def submission_name(video: str, frame: str) -> str:
+    """A frame's name in a flat submission. Cityscapes-VPS's own names hold the video already."""
+    stem = CITYSCAPES_VPS_STEM.match(frame)
+    return stem[0] if stem else f"{video}_{frame}"
+
+
 class ResultWriter(ABC):
     """Writes each frame at once, and keeps in `entries` what the closing index needs."""
 
@@ -79,8 +85,7 @@ class _Submission(ResultWriter):
 
 class CityscapesVpsWriter(_Submission):
     def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
-        stem = CITYSCAPES_VPS_STEM.match(frame)
-        self._write(video, "", stem[0] if stem else f"{video}_{frame}", segments)
+        self._write(video, "", submission_name(video, frame), segments)
 
     def finish(self, entries: Iterable[Entry]) -> None:
         annotations = sorted(entries, key=lambda entry: entry["video_id"])

@@ -40,8 +40,8 @@ def test_the_street_has_exact_flow_and_dis_finds_it(direction):
     flow = now.flow()
     sources = source_pixels(flow)
     known = sources < sources.size
-    old, new = before.truth().dense(), now.truth().dense()
-    assert (old.take(sources[known]) != new[known]).mean() < 0.4 * (old != new).mean()
+    old, new = (frame.image()[..., 1].astype(int) for frame in (before, now))
+    assert np.median(abs(old.take(sources[known]) - new[known])) <= 0.3 * np.median(abs(old - new))
     error = np.linalg.norm(
         DIS("medium", direction)(before.image(), now.image()).vectors - flow.vectors, axis=2
     )

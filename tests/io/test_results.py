@@ -12,6 +12,10 @@ from mmgvps.io.results import WRITERS
 from mmgvps.structures.panoptic import Runs
 
 
+def counts(mask):
+    return rle.encode(np.asfortranarray(mask))["counts"].decode()
+
+
 def write(folder, name, maps, video="0002"):
     writer = WRITERS[name](folder, NAMED["cityscapes"])
     for i, segments in enumerate(maps):
@@ -66,7 +70,7 @@ def test_trackeval_scores_our_mots_text(tmp_path):
 
     maps = [shot.segments for shot in trees.shots()]
     lines = [
-        f"{i} {1000 + s // 256} 1 64 128 {rle.encode(np.asfortranarray(m == s))['counts'].decode()}\n"
+        f"{i} {1000 + s // 256} 1 64 128 {counts(m == s)}\n"
         for i, m in enumerate(maps)
         for s in np.unique(m[m % 256 == 13])
     ]

@@ -22,8 +22,10 @@ def learn(model, batch):
     total = sum(losses.values())
     total.backward()
     assert total.isfinite()
-    for name, parameter in model.named_parameters():
-        assert not parameter.requires_grad or parameter.grad.isfinite().all(), name
+    learning = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
+    assert [
+        name for name, grad in learning.items() if grad is None or not grad.isfinite().all()
+    ] == []
     return losses
 
 

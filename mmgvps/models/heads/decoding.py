@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from mmengine.structures import InstanceData
 from torch import Tensor
-from torchvision.ops import batched_nms
+from torchvision.ops import nms
 
 from mmgvps.models.heads.targets import MASK_STRIDE
 
@@ -83,8 +83,11 @@ def select_things(candidates: InstanceData, settings: Settings) -> InstanceData:
     # Rescoring by the mask can only lower a score, so these can go before their masks are made.
     things = things[things.scores >= settings.score_thr]
     if "bboxes" in things:
-        groups = things.labels * settings.nms_per_class
-        things = things[batched_nms(things.bboxes, things.scores, groups, settings.nms_iou)]
+        # Boxes of different classes are moved too far apart to overlap.
+        apart = (
+            things.bboxes.double() + 1e7 * settings.nms_per_class * things.labels[:, None].double()
+        )
+        things = things[nms(apart, things.scores.double(), settings.nms_iou)]
     return things[: settings.max_things]
 
 

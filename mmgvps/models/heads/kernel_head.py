@@ -157,7 +157,10 @@ class PanopticKernelHead(BaseModule):
         }
         if boxes:
             predicted, wanted = torch.cat(boxes).unbind(1)
-            losses["loss_box"] = self.loss_box(predicted, wanted, avg_factor=max(len(wanted), 1))
+            # Given no boxes, mmdet's losses would leave the branch without a gradient.
+            losses["loss_box"] = (
+                self.loss_box(predicted, wanted) if len(wanted) else predicted.sum()
+            )
         return losses
 
     def _best_kernels(self, level: Level, things: InstanceData) -> InstanceData:
