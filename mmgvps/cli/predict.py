@@ -40,19 +40,16 @@ def _check_arguments(args: argparse.Namespace, names: list[str]) -> None:
             raise InputError(f"{' and '.join(twins)}: have one name, so their results would mix")
     if args.right and not args.calib:
         raise InputError(f"{args.right}: a right view needs --calib")
-    if len(names) > 1:
-        if args.right:
-            raise InputError(f"{args.right}: --right goes with one INPUT, got {len(names)}")
-        for folder in filter(None, (args.depth, args.disparity, args.flow)):
-            if absent := [name for name in names if not (folder / name).is_dir()]:
-                raise InputError(f"{folder / absent[0]}: several INPUTs need a subfolder each")
+    if args.right and len(names) > 1:
+        raise InputError(f"{args.right}: --right goes with one INPUT, got {len(names)}")
 
 
 def run(args: argparse.Namespace) -> None:
     from mmgvps.apis.recording import Recording
     from mmgvps.apis.writing import outputs_of, write_video
 
-    recordings = [Recording(p, args.right, given_geometry(args), args.calib) for p in args.inputs]
+    given = given_geometry(args)
+    recordings = [Recording(p, args.right, given, args.calib) for p in args.inputs]
     names = [recording.left.name for recording in recordings]
     _check_arguments(args, names)
     formats = list(dict.fromkeys(["step", args.format]))

@@ -24,12 +24,16 @@ class GivenGeometry:
     flow: str | Path | None = None
     flow_direction: Direction = "forward"
     _finders: dict[Path, Callable[[str], Path]] = field(default_factory=dict, init=False)
+    _owners: dict[Path, str] = field(default_factory=dict, init=False)
 
     def _find(self, folder: str | Path, video: str, frame: Frame) -> Path:
         folder = Path(folder, video) if Path(folder, video).is_dir() else Path(folder)
         if folder not in self._finders:
             self._finders[folder] = field_finder(folder)
-        return self._finders[folder](frame.name)
+        path = self._finders[folder](frame.name)
+        if (other := self._owners.setdefault(path, video)) != video:
+            raise InputError(f"{path}: fits both {other} and {video}; give each video a subfolder")
+        return path
 
     def attach(self, video: str, previous: Frame | None, frame: Frame) -> Frame:
         if self.depth:

@@ -43,6 +43,8 @@ class LoadClip:
         return {key: source for key, source in sources.items() if source}
 
     def _view(self, frame: Frame, prefix: str) -> dict[str, Source | None]:
+        if frame.image is None:
+            raise InputError(f"frame {frame.name}: this layout has labels but no images")
         sources: dict[str, Source | None] = {f"{prefix}img": frame.image}
         if self.depth and frame.depth:
             sources[f"{prefix}depth"] = frame.depth
@@ -100,7 +102,8 @@ class LimitSize:
         self.max_pixels = max_pixels
 
     def __call__(self, clip: Clip) -> Clip:
-        height, width = clip.setdefault("ori_shape", clip["img"].shape[:2])
+        height, width = clip["img"].shape[:2]
+        clip.setdefault("ori_shape", (height, width))
         factor = math.sqrt(self.max_pixels / (height * width))
         if factor >= 1:
             return clip

@@ -46,7 +46,7 @@ class VideoDataset(Dataset):
             )
             for video in self.reader.videos()
         ]
-        self.items = [
+        self.items: list[dict[str, Any]] = [
             {"video": video.name, "position": i, "previous": previous, "frame": frame}
             for video in videos
             for i, (previous, frame) in enumerate(video.pairs())

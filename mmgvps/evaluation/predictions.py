@@ -34,11 +34,9 @@ def find_predictions(folder: Path, videos: Sequence[Video], split: str, mots: bo
     names = {path.name for path in entries(folder)}
     if "panoptic_maps" in names:
         folder = folder / "panoptic_maps"
-        return _label_maps(
-            folder / split if (folder / split).is_dir() and split not in dict(labelled) else folder,
-            labelled,
-            mots,
-        )
+        if (folder / split).is_dir() and split not in (video.name for video in videos):
+            folder = folder / split
+        return _label_maps(folder, labelled, mots)
     if "pred.json" in names:
         return _submission(folder, labelled)
     if mots and (texts := files_by_stem(folder / "mots" if "mots" in names else folder, [".txt"])):
@@ -49,8 +47,7 @@ def find_predictions(folder: Path, videos: Sequence[Video], split: str, mots: bo
 def _pick(where: Path, offered: dict[Key, Source[Runs]], labelled: list[Key]) -> Predictions:
     # Cityscapes' frame names are unique, so their folder's name does not matter.
     unique = {frame: source for (_, frame), source in offered.items() if frame.count("_") >= 2}
-    videos = {video for video, _ in labelled}
-    if len({frame for _, frame in labelled}) < len(labelled) or videos & {v for v, _ in offered}:
+    if len(unique) < len(offered) or len({frame for _, frame in labelled}) < len(labelled):
         unique = {}
     sources = {}
     for video, frame in labelled:

@@ -15,7 +15,7 @@ from mmgvps.structures.camera import Camera
 from mmgvps.structures.flow import Direction, Flow
 from mmgvps.structures.video import Source
 
-FIELD_SUFFIXES = (".npy", ".pfm", ".flo", ".png")
+ARRAY_SUFFIXES = (".npy", ".pfm", ".flo")
 CITYSCAPES_VPS_STEM = re.compile(r"\d{4}_\d{4}_[a-z-]+_\d{6}_\d{6}")
 _KIND = re.compile(r"(_(leftImg8bit|rightImg8bit|newImg8bit|disparity|depth|opticalflow|flow))+$")
 
@@ -57,7 +57,7 @@ def read_png16(path: Path) -> np.ndarray:
 def _read_map(path: Path, png_offset: int = 0) -> np.ndarray:
     """One value per pixel; a PNG holds 256 times the value, plus the offset."""
     if path.suffix.lower() == ".png":
-        values = cv2.subtract(read_png16(path), (png_offset,) * 4) * np.float32(1 / 256)
+        values = (read_png16(path).clip(min=png_offset) - png_offset) * np.float32(1 / 256)
     else:
         values = _read_floats(path)
     if values.shape[2:] not in ((), (1,)):
@@ -131,6 +131,11 @@ def read_flow(path: Path, direction: Direction) -> Flow:
 
 def field_finder(folder: Path) -> Callable[[str], Path]:
     """Maps a frame's name to its file in `folder`, or to where that file is missing."""
-    files = {frame_key(stem): path for stem, path in files_by_stem(folder, FIELD_SUFFIXES).items()}
+    # RAFT and RAFT-Stereo save a PNG picture beside each array.
+    found = files_by_stem(folder, ARRAY_SUFFIXES) or files_by_stem(folder, [".png"])
+    files: dict[str, Path] = {}
+    for stem, path in found.items():
+        if (other := files.setdefault(frame_key(stem), path)) != path:
+            raise InputError(f"{path}: the same frame as {other.name}; use a folder for each kind")
     suffix = next((path.suffix for path in files.values()), ".npy")
     return lambda name: files.get(frame_key(name), folder / f"{name}{suffix}")

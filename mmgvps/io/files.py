@@ -14,10 +14,13 @@ from mmgvps.errors import InputError
 @contextmanager
 def blaming(path: Path | str, *causes: type[Exception]) -> Iterator[None]:
     """Turn a failure to read or parse into an `InputError` that starts with the file's name."""
+    failures: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *causes)
     try:
         yield
-    except (OSError, ValueError, EOFError, *causes) as error:
+    except failures as error:
         cause = getattr(error, "strerror", None) or str(error)
+        if getattr(error, "filename", None) not in (None, str(path), str(Path(path).absolute())):
+            cause = str(error)  # names the other file
         if isinstance(error, KeyError):
             cause = f"has no entry {error}"
         if cause.startswith(f"{path}: "):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, write_bytes
@@ -24,10 +24,12 @@ def check_same_size(path: Path | str, shape: tuple[int, ...], frame: tuple[int, 
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """Height and width as stored, from the header alone."""
+    """Height and width when upright, from the header alone."""
     with blaming(path, Image.DecompressionBombError), Image.open(path) as header:
         check_size(header.height, header.width)
-        return header.height, header.width
+        # Without the first test, Pillow would decode a PNG in search of a late tag.
+        turned = "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return header.size if turned else (header.height, header.width)
 
 
 def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:

@@ -75,11 +75,13 @@ class Footage:
                         raise InputError(f"frame {count} is corrupt")
                     yield frame
                     count += 1
-                    end = float(((frame.pts or 0) + (frame.duration or 0)) * stream.time_base)
+                    ticks = (frame.pts or 0) + (frame.duration or 0)
+                    end = max(end, float(ticks * stream.time_base))
             except av.FFmpegError as error:
                 raise InputError(f"is corrupt or cut short after {count} frames") from error
             # A file that is cut between two frames decodes without an error.
-            if not count or (end and _stated_end(stream) - end > 2.5 / (self.fps or 1)):
+            early = end and _stated_end(stream) - end > 2.5 / (self.fps or 1)
+            if not count or (early and count != stream.frames):
                 raise InputError(f"is cut short after {count} frames")
 
 
@@ -111,7 +113,8 @@ class VideoWriter:
         image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if not self.count:
             self.stream.height, self.stream.width = image.shape[:2]
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         with blaming(self.path, av.FFmpegError):
             self.container.mux(self.stream.encode(frame))
         self.count += 1

@@ -134,3 +134,13 @@ def test_raft_stereo_and_raft_output_is_read(tmp_path, cli):
 )
 def test_every_data_set_can_be_prepared(tmp_path, cli, name, write, files):
     assert f"12 frames are ready; {files} files" in cli("prepare", name, write(tmp_path))
+
+
+def test_given_files_must_belong_to_one_frame(tmp_path, cli):
+    root = trees.step(tmp_path / "data", lengths=(1, 1), splits=["val"])
+    folder = trees.save(tmp_path / "depth/000000.png", np.zeros(trees.SIZE)).parent  # a preview
+    np.save(folder / "000000.npy", np.ones(trees.SIZE))
+    command = ("prepare", "kitti-step", root, "--splits", "val", "--depth", folder)
+    assert "000000.npy: fits both 0000 and 0001" in cli(*command, fails=True)
+    np.save(folder / "000000_disparity.npy", np.ones(trees.SIZE))
+    assert "the same frame" in cli(*command, fails=True)

@@ -15,6 +15,7 @@ from support import models, trees
 from mmgvps import VPSInferencer
 from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.engine import checkpoints
+from mmgvps.engine.configs import CONFIGS, load_config
 from mmgvps.errors import InputError
 
 
@@ -240,15 +241,13 @@ def test_from_the_download_to_a_submission(tmp_path, cli):
     """The three commands of the manual, with the paper's config shrunk to the tiny model."""
     root = trees.cityscapes_vps(tmp_path)
     text = f"""
-from mmgvps.engine.configs import load_config as _load
-_base_ = "mmgvps::gvps/gvps_r50_cityscapes-vps.py"
-model = dict(_load("{models.TINY}").model.to_dict(), _delete_=True, classes="cityscapes")
+_base_ = "{CONFIGS}/gvps/gvps_r50_cityscapes-vps.py"
+model = dict({load_config(models.TINY).model.to_dict()!r}, _delete_=True, classes="cityscapes")
 model["data_preprocessor"]["depth_stats"] = "prepared"
 train_cfg = dict(max_iters=2)
 train_dataloader = dict(batch_size=2, num_workers=1)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=1)
-del _load
 """
     config = trees.save(tmp_path / "small.py", text)
     common = ("--data-root", root, "--work-dir", tmp_path / "w")

@@ -5,6 +5,7 @@ from PIL import Image
 from support import trees
 
 from mmgvps.errors import InputError
+from mmgvps.io.images import image_size
 from mmgvps.io.video import Footage, VideoWriter
 
 
@@ -89,3 +90,10 @@ def test_the_written_video_is_h264_even_at_odd_sizes(tmp_path):
         assert (stream.codec.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
         assert float(stream.average_rate) == pytest.approx(29.97, abs=0.01)
     assert pixels(tmp_path / "a.mp4")[2].mean((0, 1)) == pytest.approx((200, 90, 30), abs=4)
+
+
+def test_a_photos_orientation_tag_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(trees.shots()[0].left).save(tmp_path / "a.jpg", exif=exif)
+    assert pixels(tmp_path / "a.jpg")[0].shape[:2] == image_size(tmp_path / "a.jpg") == (128, 64)

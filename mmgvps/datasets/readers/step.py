@@ -6,6 +6,7 @@ from pathlib import Path
 from mmgvps.datasets.readers.base import Reader, first_existing
 from mmgvps.errors import InputError
 from mmgvps.io.calibration import read_camera
+from mmgvps.io.classes import Classes
 from mmgvps.io.files import files_by_stem, natural_key, subfolders
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image
 from mmgvps.io.label_maps import read_step
@@ -22,7 +23,7 @@ class KittiStep(Reader):
     """
 
     protocol = "KITTI-STEP"
-    classes = "kitti-step"
+    classes: Classes = "kitti-step"
     label_folders: tuple[str, ...] = ("panoptic_maps", "kitti-step/panoptic_maps")
     read_labels: Callable[[Path], Runs] = staticmethod(read_step)
 
@@ -32,7 +33,8 @@ class KittiStep(Reader):
         kitti = root / ("testing" if split == "test" else "training")
         labels = first_existing(*(root / name for name in self.label_folders))
         if not any(path.exists() for path in (labels, root / "images", kitti)):
-            return root / "images", root / "images_right", root, root / "calib"
+            labels = root / split if (root / split).is_dir() else root
+            return root / "images", root / "images_right", labels, root / "calib"
         return (
             first_existing(root / "images" / split, kitti / "image_02"),
             first_existing(root / "images_right" / split, kitti / "image_03"),
