@@ -14,24 +14,30 @@ def lift(pixels: np.ndarray, depth: np.ndarray, camera: Camera) -> np.ndarray:
     return np.stack([(x - cx) * z / camera.focal, (y - cy) * z / camera.focal, z], 1)
 
 
-def medians(vectors: np.ndarray, owners: np.ndarray) -> dict[int, np.ndarray]:
-    """For each owner in `owners` [N], the median of its `vectors` [N, 3]."""
+def _typical(vectors: np.ndarray, owners: np.ndarray) -> dict[int, np.ndarray]:
+    """For each owner in `owners` [N], the mean of the middle half of its `vectors` [N, 3].
+
+    A median would resist outliers as well, but would keep the steps of disparity and of pixels.
+    """
     order = np.argsort(owners, kind="stable")
     names, first = np.unique(owners[order], return_index=True)
     groups = np.split(vectors[order], first[1:])
-    return {int(name): np.median(group, 0) for name, group in zip(names, groups, strict=False)}
+    return {
+        int(name): np.sort(group, 0)[len(group) // 4 : len(group) - len(group) // 4].mean(0)
+        for name, group in zip(names, groups, strict=False)
+    }
 
 
 def track_positions(tracks: np.ndarray, depth: np.ndarray, camera: Camera) -> dict[int, np.ndarray]:
-    """The median point of each track's visible surface, given the track ids [H, W]."""
+    """The middle of each track's visible surface, given the track ids [H, W]."""
     pixels = np.flatnonzero((tracks > 0) & (depth > 0))
-    return medians(lift(pixels, depth, camera), tracks.take(pixels))
+    return _typical(lift(pixels, depth, camera), tracks.take(pixels))
 
 
 def track_shifts(
     tracks: np.ndarray, depth: np.ndarray, before: np.ndarray, sources: np.ndarray, camera: Camera
 ) -> dict[int, np.ndarray]:
-    """How far each track has moved relative to the camera: the median of its scene flow.
+    """How far each track has moved relative to the camera, by its scene flow.
 
     Args:
         before: The previous frame's depth.
@@ -40,4 +46,4 @@ def track_shifts(
     pixels = np.flatnonzero((tracks > 0) & (depth > 0))
     pixels = pixels[np.append(before, 0).take(sources.take(pixels)) > 0]
     shifts = lift(pixels, depth, camera) - lift(sources.take(pixels), before, camera)
-    return medians(shifts, tracks.take(pixels))
+    return _typical(shifts, tracks.take(pixels))
