@@ -8,7 +8,11 @@ _base_ = [
 
 reader = dict(type="KittiStep", root="data/kitti_stills", classes="cityscapes")
 
-model = dict(head=dict(test_cfg=dict(stuff_area=256)), tracker=dict(max_missed=10))
+model = dict(
+    head=dict(test_cfg=dict(stuff_area=256, box_margin=0.05, claim_thr=0.25)),
+    # A tenth of the pairs of different objects pass the paper's 0.9 on their kernels alone.
+    tracker=dict(threshold=1.0, max_missed=10),
+)
 
 train_pipeline = [
     dict(type="LoadClip"),

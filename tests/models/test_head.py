@@ -138,3 +138,19 @@ def test_masks_in_boxes_equal_whole_masks(seed, boxes):
     assert len(found.things) == instances.max() > 0
     assert np.array_equal(found.instances, instances)
     assert np.array_equal(found.classes, classes)
+
+
+@pytest.mark.parametrize(
+    ("claim_thr", "expected"), [(None, [1, 1, 2, 0, 0, 0]), (0.1, [1, 2, 2, 2, 0, 0])]
+)
+def test_the_likeliest_thing_claims_a_pixel(claim_thr, expected):
+    chances = torch.tensor([[0.9, 0.6, 0.01, 0.01, 0.01, 0.01], [0.01, 0.9, 0.9, 0.2, 0.2, 0.05]])
+    on_thing = torch.tensor([1.0, 1, 1, 1, 0, 1])
+    maps = torch.cat([chances.logit(), torch.stack([on_thing, 1 - on_thing])])
+    features, class_scores = maps.repeat_interleave(3, 1)[:, None].chunk(2)
+    things = InstanceData(
+        kernels=torch.eye(2), labels=torch.tensor([0, 0]), scores=torch.tensor([0.9, 0.5])
+    )
+    settings = decoding.Settings(claim_thr=claim_thr, max_overlap=0.7)
+    found = decoding.segment(things, features, class_scores, (4, 72), 1, settings)
+    assert found.instances[0, 6::12].tolist() == expected

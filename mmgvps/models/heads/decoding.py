@@ -16,6 +16,8 @@ from torchvision.ops import nms
 
 from mmgvps.models.heads.targets import MASK_STRIDE
 
+Window = tuple[slice, slice]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -28,6 +30,9 @@ class Settings:
     fusion_thr: float = 0.97  # without boxes, kernels of at least this cosine are one thing
     box_margin: float = 0.0  # widens each box on all sides by this share of its side
     mask_thr: float = 0.5
+    # If set, a pixel goes to the thing most likely there, not to the best-scored one, and where
+    # the semantic map shows a thing this probability is enough. It closes void rims round masks.
+    claim_thr: float | None = None
     score_thr: float = 0.2  # on the centre score times the mask's mean probability
     max_overlap: float = 0.5  # a mask is dropped if better ones hide more than this share of it
     stuff_thr: float = 0.1  # mean probability that a class needs in its region
@@ -116,48 +121,61 @@ def window_masks(kernels: Tensor, features: Tensor, windows: np.ndarray) -> list
 
 
 def enlarge_mask(
-    patch: np.ndarray, corner: np.ndarray, grid: tuple[int, int], threshold: float
-) -> tuple[int, int, np.ndarray]:
-    """Upsample the part of a window's probabilities that can pass `threshold`.
+    patch: np.ndarray, corner: np.ndarray, shape: tuple[int, int], grid: np.ndarray, least: float
+) -> tuple[Window, np.ndarray]:
+    """Upsample the part of a window's probabilities that can exceed `least`.
 
-    It equals upsampling the whole `grid` (h, w) with zeros outside the window. Returns the x and y
-    in pixels at which the boolean mask starts, and the mask.
+    It equals upsampling the whole `grid` (w, h) with zeros outside the window. Returns the pixels
+    that the part covers in an image of `shape`, and their probabilities.
     """
-    x, y, width, height = cv2.boundingRect((patch > threshold).view(np.uint8))
+    x, y, width, height = cv2.boundingRect((patch > least).view(np.uint8))
     origin = corner - 1  # of the padded patch; one more cell on each side takes part
     x1, y1 = np.maximum(np.add(origin, (x, y)), 0)
-    x2, y2 = np.minimum(np.add(origin, (x + width + 2, y + height + 2)), grid[::-1])
+    x2, y2 = np.minimum(np.add(origin, (x + width + 2, y + height + 2)), grid)
     part = np.pad(patch, 1)[y1 - origin[1] : y2 - origin[1], x1 - origin[0] : x2 - origin[0]]
+    left, top = x1 * MASK_STRIDE, y1 * MASK_STRIDE
     pixels = cv2.resize(part, None, fx=MASK_STRIDE, fy=MASK_STRIDE)
-    return x1 * MASK_STRIDE, y1 * MASK_STRIDE, pixels > threshold
+    pixels = pixels[: max(shape[0] - top, 0), : max(shape[1] - left, 0)]
+    return np.s_[top : top + pixels.shape[0], left : left + pixels.shape[1]], pixels
 
 
 def paste_things(
-    things: InstanceData, features: Tensor, shape: tuple[int, int], settings: Settings
+    things: InstanceData, features: Tensor, on_thing: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, InstanceData]:
-    """Rescore things by their masks and let them take their free pixels, best first."""
-    grid = (features.shape[1], features.shape[2])
+    """Rescore things by their masks and let them take their free pixels, best first.
+
+    Args:
+        on_thing: Boolean [H, W], where the semantic map shows a thing class.
+    """
+    height, width = features.shape[1:]
     kernels, things = things.kernels, things.numpy()
-    windows = mask_windows(things, *grid, settings.box_margin)
+    windows = mask_windows(things, height, width, settings.box_margin)
     patches = window_masks(kernels, features, windows)
     sure = [patch[patch > settings.mask_thr] for patch in patches]
     things.scores = things.scores * np.array([p.sum() / (p.size + 1e-6) for p in sure], np.float32)
 
-    instances = np.zeros(shape, np.int32)
+    instances = np.zeros(on_thing.shape, np.int32)
+    least = min(settings.mask_thr, settings.claim_thr or 1)
+    bids = np.zeros(on_thing.shape, np.float32)  # each pixel's owner's probability
     kept: list[int] = []
     for i in np.argsort(-things.scores, kind="stable"):
         if things.scores[i] < settings.score_thr or not sure[i].size:
             break
-        x, y, mask = enlarge_mask(patches[i], windows[i, :2], grid, settings.mask_thr)
-        canvas = instances[y : y + mask.shape[0], x : x + mask.shape[1]]
-        mask = mask[: canvas.shape[0], : canvas.shape[1]]
-        free = mask & (canvas == 0)
-        if np.count_nonzero(free) >= max((1 - settings.max_overlap) * np.count_nonzero(mask), 1):
-            kept.append(int(i))
-            canvas[free] = len(kept)
-    rows = np.array(kept, int)
-    fields = {key: things[rows].get(key) for key in ("labels", "scores", "kernels")}
-    return instances, InstanceData(**fields)
+        window, chance = enlarge_mask(
+            patches[i], windows[i, :2], on_thing.shape, np.array([width, height]), least
+        )
+        mask = chance > settings.mask_thr
+        takes = mask & (bids[window] <= settings.mask_thr)
+        if np.count_nonzero(takes) < max((1 - settings.max_overlap) * np.count_nonzero(mask), 1):
+            continue
+        if settings.claim_thr:
+            takes = (mask | (on_thing[window] & (chance > least))) & (chance > bids[window])
+        kept.append(int(i))
+        instances[window][takes], bids[window][takes] = len(kept), chance[takes]
+    things = things[np.array(kept, int)]
+    return instances, InstanceData(
+        labels=things.labels, scores=things.scores, kernels=things.kernels
+    )
 
 
 def best_classes(scores: Tensor, shape: tuple[int, int]) -> np.ndarray:
@@ -191,8 +209,9 @@ def segment(
     settings: Settings,
 ) -> Segmentation:
     """The panoptic merge: things first, then stuff where it is free and large enough."""
-    instances, things = paste_things(select_things(candidates, settings), features, shape, settings)
     classes = best_classes(class_scores, shape)
+    things = select_things(candidates, settings)
+    instances, things = paste_things(things, features, classes < num_things, settings)
     taken, void = instances > 0, len(class_scores)
     areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     indices = np.arange(256)
