@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 from timing import median_seconds
 
+from mmgvps.cli.allocator import reuse_freed_memory
 from mmgvps.datasets.readers.cityscapes_vps import CityscapesVps
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.evaluation.predictions import find_predictions
@@ -94,6 +95,7 @@ def main() -> None:
     parser.add_argument("--labels", type=Path, help="a video's STEP maps (default: synthetic)")
     parser.add_argument("--memory-frames", type=int, nargs="*", default=[300, 3000])
     args = parser.parse_args()
+    reuse_freed_memory()  # the baselines get the same allocator as the command
     maps = label_maps(args.labels)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "timed")

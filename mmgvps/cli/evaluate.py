@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+import cv2
+
 from mmgvps.cli.options import add_classes, open_reader
 from mmgvps.datasets.readers.catalogue import READERS
 from mmgvps.errors import InputError
@@ -33,6 +35,7 @@ def _is_report(path: Path) -> bool:
 def run(args: argparse.Namespace) -> None:
     if args.json and args.json.is_file() and args.json.stat().st_size and not _is_report(args.json):
         raise InputError(f"{args.json}: exists and is not an earlier report; choose another name")
+    cv2.setNumThreads(1)  # the frames are spread over the cores already
     report = evaluate(open_reader(args, args.truth, args.split), args.prediction, args.windows)
     print(format_report(report))
     if args.switches:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mmgvps import __version__
 from mmgvps.cli import demo, evaluate, predict, prepare, run
+from mmgvps.cli.allocator import reuse_freed_memory
 from mmgvps.errors import InputError
 
 COMMANDS = {
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, (add_arguments, _, summary) in COMMANDS.items():
         add_arguments(commands.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
+    reuse_freed_memory()
     try:
         COMMANDS[args.command][1](args)
     except (InputError, OSError) as error:

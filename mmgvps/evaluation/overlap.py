@@ -28,9 +28,10 @@ class Overlap(NamedTuple):
     def merged(self) -> "Overlap":
         """One row per distinct pair."""
         pairs = self.truth.astype(np.uint64) << 32 | self.prediction.astype(np.uint64)
-        pairs, rows = np.unique(pairs, return_inverse=True)
-        pixels = np.bincount(rows, self.pixels).astype(np.int64)
-        return Overlap((pairs >> 32).astype(np.uint32), pairs.astype(np.uint32), pixels)
+        ordered = np.sort(pairs)  # faster than the arg-sort that np.unique's inverse needs
+        distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+        pixels = np.bincount(np.searchsorted(distinct, pairs), self.pixels).astype(np.int64)
+        return Overlap((distinct >> 32).astype(np.uint32), distinct.astype(np.uint32), pixels)
 
     def where(self, keep: np.ndarray) -> "Overlap":
         return Overlap(*(column[keep] for column in self))

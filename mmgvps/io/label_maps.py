@@ -12,10 +12,10 @@ from mmgvps.structures.panoptic import Runs, classes_of, segments_of, tracks_of
 
 def read_rgb_codes(path: Path) -> Runs:
     """A colour image as R + 256 G + 65536 B, which is COCO's segment id."""
-    image = read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    image = read_image(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
     if image.dtype != np.uint8:
         raise InputError(f"{path}: has 16 bits, but this encoding is 8-bit RGB")
-    pixels = cv2.cvtColor(image, cv2.COLOR_BGR2RGBA).view("<u4")[..., 0]
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]
     return Runs.of(pixels).map(lambda codes: codes & 0xFFFFFF)
 
 

@@ -41,11 +41,11 @@ class Runs:
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Runs":
-        begins = np.empty(pixels.shape, bool)
-        begins[:, 0] = True
-        np.not_equal(pixels[:, 1:], pixels[:, :-1], out=begins[:, 1:])
+        flat, begins = pixels.reshape(-1), np.empty(pixels.size, bool)
+        np.not_equal(flat[1:], flat[:-1], out=begins[1:])
+        begins[:: pixels.shape[1]] = True
         starts = np.flatnonzero(begins)
-        return cls(starts, pixels.reshape(-1)[starts], (pixels.shape[0], pixels.shape[1]))
+        return cls(starts, flat[starts], (pixels.shape[0], pixels.shape[1]))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -75,10 +75,13 @@ class Runs:
 
     def split_with(self, other: "Runs") -> tuple["Runs", "Runs"]:
         """Both maps, cut into the same runs. They must have one shape."""
-        starts = np.sort(np.concatenate([self.starts, other.starts]), kind="stable")
-        starts = starts[np.diff(starts, prepend=-1) > 0]
-        ours, theirs = (
-            Runs(starts, runs.values[np.searchsorted(runs.starts, starts, "right") - 1], self.shape)
-            for runs in (self, other)
+        both = np.concatenate([self.starts, other.starts])
+        order = np.argsort(both, kind="stable")  # one merge, as both halves are sorted
+        starts = both[order]
+        last = np.flatnonzero(np.diff(starts, append=-1))  # of each pair of equal starts
+        ours = np.cumsum(order < len(self.starts))[last]  # how many of our runs have begun
+        starts, theirs = starts[last], last + 1 - ours
+        return (
+            Runs(starts, self.values[ours - 1], self.shape),
+            Runs(starts, other.values[theirs - 1], self.shape),
         )
-        return ours, theirs
