@@ -77,9 +77,19 @@ class VideoRunner(Runner):
             if "head.position_branch.out" not in skip and hasattr(self._network, "label_space"):
                 checkpoints.check_classes(recipe, self._network.label_space)
             checkpoints.load_weights(self._network, checkpoint["state_dict"], skip)
+        self._confine_best(checkpoint.get("message_hub", {}).get("runtime_info", {}))
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         return checkpoint
+
+    def _confine_best(self, info: dict[str, Any]) -> None:
+        """Forget a best checkpoint outside this work folder, which a better one would delete."""
+        for key in [key for key in info if key.startswith("best_ckpt")]:
+            path = Path(self.work_dir, Path(str(info.pop(key))).name)
+            if path.match("best_*.pth") and path.is_file():
+                info[key] = str(path)
+            else:
+                info.pop(key.replace("ckpt", "score", 1), None)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:

@@ -90,7 +90,8 @@ def test_resuming_late_loads_no_past_batch(trained, tmp_path, cli, monkeypatch):
     checkpoint, _ = checkpoints.read_checkpoint(trained / "iter_2.pth")
     checkpoint["meta"]["iter"] = 30_000
     checkpoint["meta"]["config"] = "raise SystemExit('the checkpoint ran code')"
-    checkpoint["message_hub"]["runtime_info"].pop("best_ckpt", None)
+    elsewhere = trees.save(tmp_path / "other run/best_VPQ_iter_2.pth", "keep")
+    checkpoint["message_hub"]["runtime_info"].update(best_ckpt=str(elsewhere), best_score=-1)
     torch.save(checkpoint, tmp_path / "iter_30000.pth")
     trees.save(tmp_path / "last_checkpoint", "/moved/since/iter_30000.pth")
     loads, get = [], VideoDataset.__getitem__
@@ -101,6 +102,7 @@ def test_resuming_late_loads_no_past_batch(trained, tmp_path, cli, monkeypatch):
     assert len(loads) == 2 * 2 + 4
     resumed, _ = checkpoints.read_checkpoint(tmp_path / "iter_30002.pth")
     assert resumed["optimizer"]["state"][0]["step"] == 4
+    assert elsewhere.is_file() and (tmp_path / "best_VPQ_iter_30002.pth").is_file()
 
 
 def test_a_failed_save_leaves_the_last_checkpoint(trained, tmp_path, cli, monkeypatch):
