@@ -16,10 +16,13 @@ def read_camera(path: Path) -> Camera:
             return _kitti(text)
         values = json.loads(text)
         if "intrinsic" in values:
-            lens = values["intrinsic"]
-            return Camera(lens["fx"], values["extrinsic"]["baseline"], (lens["u0"], lens["v0"]))
-        centre = values.get("centre")
-        return Camera(values["focal"], values["baseline"], centre and tuple(centre))
+            lens, baseline = values["intrinsic"], values["extrinsic"]["baseline"]
+            values = {"focal": lens["fx"], "baseline": baseline, "centre": [lens["u0"], lens["v0"]]}
+        centre = None
+        if values.get("centre"):
+            x, y = map(float, values["centre"])
+            centre = (x, y)
+        return Camera(float(values["focal"]), float(values["baseline"]), centre)
 
 
 def _kitti(text: str) -> Camera:

@@ -35,15 +35,16 @@ def read_mots_png(path: Path) -> Runs:
 
 
 def _paint(objects: list[tuple[int, int, str]], shape: tuple[int, int], name: str) -> Runs:
-    rows = np.zeros(shape, np.uint16, order="F")
+    rows = np.zeros(shape, np.uint16)
     with blaming(name):
         for row, (_, _, counts) in enumerate(objects, 1):
             mask = rle.decode({"size": shape, "counts": counts}).view(bool)
-            if rows.any(where=mask):
+            pixels = np.divmod(np.flatnonzero(mask.T), shape[0])[::-1]  # stored column by column
+            if rows[pixels].any():
                 raise InputError("two masks overlap")
-            np.copyto(rows, row, where=mask)
+            rows[pixels] = row
         ids, classes = np.array([(0, 0), *(entry[:2] for entry in objects)]).T
-        return Runs.of(np.ascontiguousarray(rows)).map(_segments(classes, ids).take)
+        return Runs.of(rows).map(_segments(classes, ids).take)
 
 
 class MotsText:

@@ -6,9 +6,10 @@ from mmgvps.datasets.augment import ColourJitter, RandomWindow, take_window
 from mmgvps.datasets.loading import LimitSize
 from mmgvps.datasets.sampler import share_videos
 from mmgvps.datasets.video_dataset import VideoDataset
-from mmgvps.engine.configs import load_config
+from mmgvps.engine.configs import CONFIGS, load_config
 from mmgvps.errors import InputError
 from mmgvps.geometry.warping import source_pixels
+from mmgvps.registry import DATASETS
 from mmgvps.structures.panoptic import Runs
 
 pytestmark = pytest.mark.usefixtures("scope")
@@ -107,3 +108,26 @@ def test_a_file_of_another_size_is_named(tmp_path, folder):
 def test_videos_are_balanced_by_frames():
     assert share_videos([2, 3, 40], 2) == [[2], [0, 1]]
     assert share_videos([5], 2) == [[0], []]
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("cityscapes", trees.cityscapes),
+        ("cityscapes_vps", trees.cityscapes_vps),
+        ("cityscapes_dvps", trees.dvps),
+        ("kitti_step", trees.kitti_download),
+        ("kitti_mots", trees.kitti_mots),
+        ("motchallenge_step", trees.motchallenge),
+        ("vipseg", trees.vipseg),
+        ("coco", trees.coco),
+    ],
+)
+def test_each_base_config_loads_its_layout(tmp_path, name, write):
+    config = load_config(CONFIGS / f"_base_/datasets/{name}.py", str(write(tmp_path)))
+    tested = DATASETS.build(config.test_dataloader.dataset)
+    assert len(tested) == 6
+    assert tested[1]["data_samples"].truth.shape == trees.SIZE
+    assert ("flow" in tested[1]["data_samples"]) == (name != "cityscapes")
+    if name != "kitti_mots":
+        assert len(DATASETS.build(config.train_dataloader.dataset)[1]["data_samples"].gt_instances)

@@ -83,7 +83,7 @@ def test_a_bad_field_is_named(tmp_path, name, content, read, cause):
         "\ufeff" + trees.kitti_calibration().replace("\n", "  \r\n\r\n").replace(":", ""),
         "calib_time: 09-Jan-2012 13:57:47\n" + trees.kitti_calibration().replace("P", "P_rect_0"),
         "\ufeff" + json.dumps(trees.cityscapes_camera(), indent=2),
-        '{"focal": 102.4, "baseline": 0.5, "centre": [63.5, 31.5]}',
+        '{"focal": "102.4", "baseline": 0.5, "centre": [63.5, 31.5]}',
     ],
 )
 def test_calibration_forms(tmp_path, text):

@@ -100,6 +100,15 @@ def kitti_download(root):
     return root
 
 
+def kitti_mots(root):
+    for video in ("0000", "0002"):
+        for i, shot in enumerate(shots()):
+            save(root / f"training/image_02/{video}/{i:06}.png", shot.left)
+            ids = (np.where(shot.classes == 13, 1000, 2000) + shot.index) * shot.is_thing
+            save(root / f"instances/{video}/{i:06}.png", ids, np.uint16)
+    return root
+
+
 def motchallenge(root):
     for video in ("0002", "0009"):
         for i, shot in enumerate(shots(), 1):
