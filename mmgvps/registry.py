@@ -26,22 +26,34 @@ MODELS = _node(
     "models.heads.branches",
     "models.heads.kernel_head",
     "models.losses.dice",
+    "models.losses.identity",
     "models.losses.position",
     "models.trackers.kernel_flow",
+    "models.trackers.motion",
     "models.segmentors.gvps",
     "models.segmentors.preprocessor",
+    "hosts.mmdet_head",
+    "hosts.mmseg_head",
+    "hosts.tracked",
 )
-DATASETS = _node(root.DATASETS, "datasets.video_dataset")
+DATASETS = _node(root.DATASETS, "datasets.video_dataset", "hosts.data")
 DATA_SAMPLERS = _node(root.DATA_SAMPLERS, "datasets.sampler")
-TRANSFORMS = _node(root.TRANSFORMS, "datasets.loading", "datasets.augment", "datasets.packing")
+TRANSFORMS = _node(
+    root.TRANSFORMS,
+    "datasets.loading",
+    "datasets.augment",
+    "datasets.pasting",
+    "datasets.packing",
+    "hosts.data",
+)
 TASK_UTILS = _node(root.TASK_UTILS, "datasets.components")
-METRICS = _node(root.METRICS, "evaluation.metrics")
+METRICS = _node(root.METRICS, "evaluation.metrics", "hosts.metric")
 RUNNERS = _node(root.RUNNERS, "engine.runner")
 LOOPS = _node(root.LOOPS, "engine.loop")
 OPTIM_WRAPPERS = _node(root.OPTIM_WRAPPERS, "engine.amp")
+HOOKS = _node(root.HOOKS, "visualization.hook")
 
 EVALUATOR = _node(root.EVALUATOR)
-HOOKS = _node(root.HOOKS)
 LOG_PROCESSORS = _node(root.LOG_PROCESSORS)
 MODEL_WRAPPERS = _node(root.MODEL_WRAPPERS)
 OPTIMIZERS = _node(root.OPTIMIZERS)

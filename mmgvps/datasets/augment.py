@@ -112,3 +112,26 @@ class ColourJitter:
         for key in clip.keys() & {"img", "prev_img"}:
             clip[key] = cv2.transform(cv2.LUT(clip[key], curve), mix)
         return clip
+
+
+@TRANSFORMS.register_module()
+class CameraFaults:
+    """Imitate a soft lens and a noisy sensor, each with the probability `chance`.
+
+    Args:
+        blur: The largest deviation of the Gaussian, in pixels.
+        noise: The largest deviation of the noise, in grey levels.
+    """
+
+    def __init__(self, blur: float = 1.2, noise: float = 8.0, chance: float = 0.25) -> None:
+        self.limits, self.chance = np.array([blur, noise]), chance
+
+    def __call__(self, clip: Clip) -> Clip:
+        blur, noise = np.random.uniform(0, self.limits) * (np.random.rand(2) < self.chance)
+        for key in sorted(clip.keys() & {"img", "prev_img"}):
+            if blur:
+                clip[key] = cv2.GaussianBlur(clip[key], (0, 0), blur)
+            if noise:
+                grain = np.random.normal(0, noise, (*clip[key].shape[:2], 1))
+                clip[key] = (clip[key] + grain.astype(np.int16)).clip(0, 255).astype(np.uint8)
+        return clip

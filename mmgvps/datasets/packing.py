@@ -1,5 +1,6 @@
 """The last transform: from arrays to the model's inputs and a data sample."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from mmengine.structures import InstanceData, PixelData
 from mmgvps.datasets.loading import Clip
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.label_space import LabelSpace
-from mmgvps.structures.panoptic import INSTANCE_OFFSET, Runs, classes_of
+from mmgvps.structures.panoptic import INSTANCE_OFFSET, Runs, classes_of, tracks_of
 
 
 @TRANSFORMS.register_module()
@@ -33,7 +34,7 @@ class PackClip:
             metainfo={
                 "img_shape": shape,
                 "ori_shape": clip.get("ori_shape", shape),
-                **{key: clip[key] for key in ("video", "position") if key in clip},
+                **{key: clip[key] for key in ("video", "position", "fps") if key in clip},
                 **({"frame_name": clip["frame"].name} if "frame" in clip else {}),
             }
         )
@@ -44,7 +45,7 @@ class PackClip:
             if clip["position"] == 0:
                 clip["prev_img"], clip["prev_depth"] = clip["img"], clip.get("depth")
             sample.gt_instances, sample.gt_panoptic_seg = _labels(
-                clip["truth"], clip["label_space"]
+                clip["truth"], clip["label_space"], clip["video"]
             )
         elif "truth" in clip:
             sample.truth = clip["truth"]
@@ -52,7 +53,7 @@ class PackClip:
         return {"inputs": inputs, "data_samples": sample}
 
 
-def _labels(truth: Runs, space: LabelSpace) -> tuple[InstanceData, PixelData]:
+def _labels(truth: Runs, space: LabelSpace, video: str) -> tuple[InstanceData, PixelData]:
     segments, _, boxes = truth.regions()
     indices = space.indices[classes_of(segments)]
     is_instance = space.is_instance(segments)
@@ -61,5 +62,7 @@ def _labels(truth: Runs, space: LabelSpace) -> tuple[InstanceData, PixelData]:
     instances = InstanceData(
         labels=torch.from_numpy(indices[is_instance]),
         bboxes=torch.from_numpy(boxes[is_instance]).float(),
+        tracks=torch.from_numpy(tracks_of(segments[is_instance])).long(),
+        videos=torch.full((int(is_instance.sum()),), zlib.crc32(video.encode())),
     )
     return instances, PixelData(sem_seg=torch.from_numpy(pixels)[None])

@@ -83,4 +83,5 @@ class VideoDataset(Dataset):
         return len(self.items)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        return self.pipeline({**self.items[index], "label_space": self.reader.label_space})
+        shared = {"label_space": self.reader.label_space, "fps": self.reader.fps}
+        return self.pipeline(self.items[index] | shared)

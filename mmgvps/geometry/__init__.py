@@ -1,1 +1,1 @@
-"""Warping, stereo and flow estimators, and lifting to 3D."""
+"""Warping, stereo and flow estimators, and scene flow."""

@@ -42,13 +42,39 @@ def source_pixels(flow: Flow) -> np.ndarray:
     return source_cells(vectors, flow.direction).numpy().reshape(flow.shape[:2])
 
 
+def sample(features: Tensor, x: Tensor, y: Tensor, gain: Tensor | float = 1.0) -> Tensor:
+    """Bilinear samples [B, ..., C] of `features` [B, C, h, w], which are 0 outside.
+
+    `x`, `y` and `gain` are [B, ...]. This is `grid_sample` for channels-last and half precision,
+    where that is ten times slower on the CPU.
+    """
+    batch, channels, height, width = features.shape
+    rows = features.permute(0, 2, 3, 1).reshape(-1, channels)
+    step = torch.arange(2, device=x.device)
+    left, top = x.floor(), y.floor()
+    xs, ys = left[..., None] + step, top[..., None] + step
+    across = torch.stack([left + 1 - x, x - left], -1) * ((xs >= 0) & (xs < width))
+    down = torch.stack([(top + 1 - y) * gain, (y - top) * gain], -1) * ((ys >= 0) & (ys < height))
+    weights = (down[..., None] * across[..., None, :]).reshape(-1, 4)
+    first = torch.arange(batch, device=x.device).view(-1, *[1] * x.ndim) * height
+    xs, ys = xs.int().clamp(0, width - 1), ys.int().clamp(0, height - 1) + first.int()
+    cells = (ys[..., None] * width + xs[..., None, :]).reshape(-1, 4)
+    if torch.compiler.is_compiling():  # ONNX has no such op, and the compiler fuses this form
+        samples = (F.embedding(cells, rows) * weights[..., None].to(rows.dtype)).sum(1)
+    else:
+        rows = rows.float() if torch.is_grad_enabled() else rows
+        samples = F.embedding_bag(
+            cells, rows, mode="sum", per_sample_weights=weights.to(rows.dtype)
+        )
+    return samples.view(*x.shape, channels).to(features.dtype)
+
+
 def warp_features(features: Tensor, flow: Tensor, direction: Direction) -> Tensor:
     """Warp [B, C, H, W], bilinearly where the flow is backward. Holes are 0."""
-    batch, channels, height, width = features.shape
     if direction == "backward":
-        x, y = _destinations(flow.float())
-        grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], -1)
-        return F.grid_sample(features.float(), grid, align_corners=False).to(features.dtype)
+        return sample(features, *_destinations(flow.float())).permute(0, 3, 1, 2)
+    batch, channels, height, width = features.shape
     rows = F.pad(features.flatten(2).transpose(1, 2), (0, 0, 0, 1))
-    sources = source_cells(flow, direction)[..., None].expand(-1, -1, channels)
-    return rows.gather(1, sources).view(batch, height, width, channels).permute(0, 3, 1, 2)
+    images = torch.arange(batch, device=flow.device)[:, None]
+    moved = rows[images, source_cells(flow, direction)]
+    return moved.view(batch, height, width, channels).permute(0, 3, 1, 2)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mmgvps.errors import InputError
-from mmgvps.structures.panoptic import VOID, classes_of
+from mmgvps.structures.panoptic import INSTANCE_OFFSET, VOID, Runs, classes_of, segments_of
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class LabelSpace:
             categories = [
                 Category(
                     int(record["id"]),
-                    str(record["name"]),
+                    str.strip(record["name"]),
                     bool(int(record["isthing"])),
                     tuple(map(int, record.get("color") or distinct_colour(int(record["id"])))),
                 )
                 for record in records
             ]
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"each class needs an id, a name and isthing ({error!r})") from error
         ids = [category.id for category in categories]
         if not ids or len(set(ids)) < len(ids) or not all(0 <= id_ < VOID for id_ in ids):
@@ -86,6 +86,12 @@ class LabelSpace:
         indices = np.full(256, len(self), np.int64)
         indices[self.ids] = np.arange(len(self) + 1)
         return indices
+
+    def from_codes(self, codes: np.ndarray) -> Runs:
+        """The segments of a map [H, W] in mmdet's coding; see `INSTANCE_OFFSET`."""
+        return Runs.of(codes).map(
+            lambda code: segments_of(self.ids[code % INSTANCE_OFFSET], code // INSTANCE_OFFSET)
+        )
 
     def is_thing(self, segments: np.ndarray) -> np.ndarray:
         return self.indices[classes_of(segments)] < self.num_things

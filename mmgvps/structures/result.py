@@ -32,6 +32,7 @@ class FrameResult:
     image: np.ndarray  # the input, BGR
     segments: Runs
     tracks: list[Track]
+    in_metres: bool = False  # there was depth and a calibration
 
     @cached_property
     def classes(self) -> np.ndarray:

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from support import models, trees
 
+from mmgvps import CONFIGS
 from mmgvps.datasets.augment import ColourJitter, RandomWindow, take_window
 from mmgvps.datasets.loading import LimitSize
 from mmgvps.datasets.sampler import share_videos
 from mmgvps.datasets.video_dataset import VideoDataset
-from mmgvps.engine.configs import CONFIGS, load_config
+from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.geometry.warping import source_pixels
 from mmgvps.registry import DATASETS

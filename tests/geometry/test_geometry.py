@@ -6,10 +6,10 @@ from torchvision.models.optical_flow import raft_small
 
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.geometry.flow import DIS
-from mmgvps.geometry.lifting import track_positions, track_shifts
 from mmgvps.geometry.networks import RAFT, ExportedStereo
+from mmgvps.geometry.scene_flow import SceneFlow
 from mmgvps.geometry.stereo import SGBM
-from mmgvps.geometry.warping import source_pixels, warp_features
+from mmgvps.geometry.warping import sample, source_pixels, warp_features
 from mmgvps.io.fields import read_flow, read_flow_vectors
 from mmgvps.io.images import read_image
 from mmgvps.structures.camera import Camera
@@ -93,14 +93,24 @@ def test_measured_kitti_flow_is_forward(data):
 
 
 def test_position_and_shift_by_hand():
-    tracks, depth = np.array([[0, 0, 7, 0, 3]]), np.array([[1, 1, 10, 1, 0]], np.float32)
-    camera = Camera(100, 0.5, (0, 0))
-    assert {k: v.tolist() for k, v in track_positions(tracks, depth, camera).items()} == {
-        7: [0.2, 0, 10]
-    }
-    before, sources = np.array([[1, 12, 1, 1, 1]], np.float32), np.array([[5, 5, 1, 5, 5]])
-    assert track_shifts(tracks, depth, before, sources, camera)[7] == pytest.approx([0.08, 0, -2])
-    assert track_positions(0 * tracks, depth, camera) == {}
+    scene, camera = SceneFlow(fps=10), Camera(100, 0.5, (0, 0))
+    scene.measure(np.array([[0, 1, 0, 0, 0]]), 1, np.float32([[1, 12, 1, 1, 1]]), camera, None)
+    flow = Flow(np.full((1, 5, 2), (-1, 0), np.float32), "backward")
+    instances, depth = np.array([[0, 0, 1, 2, 3]]), np.float32([[1, 1, 10, 1, 0]])
+    positions, shifts = scene.measure(instances, 3, depth, camera, flow)
+    unknown = [np.nan] * 3  # 2 came from off any thing, and 3 has no depth
+    np.testing.assert_allclose(positions, [[0.2, 0, 10], [0.03, 0, 1], unknown])
+    np.testing.assert_allclose(shifts, [[0.08, 0, -2], unknown, unknown])
+    np.testing.assert_allclose(scene.velocities(np.array([7, 8, 9]), shifts), 10 * shifts)
+    later = scene.velocities(np.array([7]), np.zeros((1, 3)))
+    np.testing.assert_allclose(later, 10 * shifts[:1] / (1 + np.exp(0.2)))
+
+
+def test_sampling_equals_grid_sample():
+    features, (x, y) = torch.randn(2, 3, 5, 7), torch.rand(2, 2, 4, 6) * 10 - 2
+    grid = torch.stack([(2 * x + 1) / 7 - 1, (2 * y + 1) / 5 - 1], -1)
+    expected = torch.nn.functional.grid_sample(features, grid, align_corners=False)
+    torch.testing.assert_close(sample(features, x, y).permute(0, 3, 1, 2), expected)
 
 
 @DIRECTIONS

@@ -5,11 +5,21 @@ from mmengine.structures import InstanceData
 from support import models, oracles
 from torchvision.ops import deform_conv2d
 
-from mmgvps.models.heads import decoding, targets
+from mmgvps.benchmark import literal
+from mmgvps.engine.configs import load_config
+from mmgvps.models.heads import criterion, decoding, targets
 from mmgvps.models.heads.layers import DeformableConv, with_coordinates
+from mmgvps.models.heads.levels import box_terms
 from mmgvps.models.losses.dice import DepthAwareDiceLoss
+from mmgvps.models.losses.identity import IdentityLoss
+from mmgvps.registry import MODELS
+from mmgvps.structures.panoptic import PASTED
 
 pytestmark = pytest.mark.usefixtures("scope")
+
+
+def proposals(things, features, class_scores):
+    return dict(things.items(), features=features, class_scores=class_scores)
 
 
 def test_gaussian_radius():
@@ -63,9 +73,13 @@ def test_batched_losses_equal_the_plain_ones():
 
 def test_the_box_loss_is_five_times_one_minus_iou_squared():
     head = models.tiny().head
-    head.box_branch.forward = lambda features, level: (
-        torch.tensor([2.0, 2, 4, 3]).view(1, 4, 1, 1).expand(1, 4, *features.shape[2:])
-    )
+
+    def same_box(features, level):
+        """From (2, 2) to (4, 3), in cells."""
+        y, x = torch.meshgrid(*(torch.arange(n) + 0.5 for n in features.shape[2:]), indexing="ij")
+        return torch.stack([3 - x, 2.5 - y, 0 * x + np.log(2), 0 * y])[None]
+
+    head.box_branch.forward = same_box
     labels = np.zeros((64, 128))
     labels[16:32, 16:32] = 256 + 13  # on P3 alone, where the box above covers half of it
     samples = models.batch(models.clip(), labels=labels)["data_samples"]
@@ -90,10 +104,11 @@ def test_rows_come_before_columns():
 def test_peaks_are_smoothed_local_maxima():
     heat = torch.zeros(2, 4, 5)
     heat[1, 2, 3], heat[1, 2, 2] = 0.9, 0.45
-    peaks = decoding.find_peaks(heat.logit(), 3, 100)
-    (peak,) = peaks[peaks.scores > 0]
-    assert (peak.labels.item(), peak.cells.item()) == (1, 13)
-    assert peak.scores.item() == pytest.approx((0.9 + 1.35 / 9) / 2)
+    for per_class in (True, False):
+        settings = decoding.Settings(nms_per_class=per_class)
+        scores, labels, cells = decoding.find_peaks(heat.logit(), 3, settings)
+        assert (labels[0], cells[0], len(scores)) == (1, 13, 100)
+        assert scores.tolist() == pytest.approx([(0.9 + 1.35 / 9) / 2] + [0] * 99)
 
 
 def test_kernel_fusion_by_hand():
@@ -132,12 +147,11 @@ def test_masks_in_boxes_equal_whole_masks(seed, boxes):
         corners = torch.rand(20, 2) * torch.tensor([110, 70]) - 15
         things.bboxes = torch.cat([corners, corners + torch.rand(20, 2) * 40], 1)
     settings = decoding.Settings(stuff_area=150, mask_thr=0.5 if seed % 2 else 0.3)
-    arguments = (features, class_scores, (61, 93), 2, settings)
-    found = decoding.segment(things, *arguments)
-    classes, instances = oracles.merge(decoding.select_things(things, settings), *arguments)
-    assert len(found.things) == instances.max() > 0
-    assert np.array_equal(found.instances, instances)
-    assert np.array_equal(found.classes, classes)
+    arguments = (proposals(things, features, class_scores), (61, 93), 2, settings)
+    found, expected = decoding.segment(*arguments), literal.merge(*arguments)
+    assert len(found.things) == expected.instances.max() > 0
+    assert np.array_equal(found.instances, expected.instances)
+    assert np.array_equal(found.classes, expected.classes)
 
 
 @pytest.mark.parametrize(
@@ -152,5 +166,59 @@ def test_the_likeliest_thing_claims_a_pixel(claim_thr, expected):
         kernels=torch.eye(2), labels=torch.tensor([0, 0]), scores=torch.tensor([0.9, 0.5])
     )
     settings = decoding.Settings(claim_thr=claim_thr, max_overlap=0.7)
-    found = decoding.segment(things, features, class_scores, (4, 72), 1, settings)
+    found = decoding.segment(proposals(things, features, class_scores), (4, 72), 1, settings)
     assert found.instances[0, 6::12].tolist() == expected
+
+
+def test_box_terms_by_hand():
+    weights, box = torch.tensor([1.0, 2, 3, 4, 5]), torch.tensor([10.0, 0, 30, 8])
+    across, down = box_terms(weights, box, torch.tensor([10.0, 20, 25]), torch.tensor([8.0]))
+    assert (across.tolist(), down.tolist()) == ([1 - 2 + 4, 1, 1 + 1 + 1], [3 + 5])
+
+
+def test_masks_are_trained_on_what_inference_computes():
+    """The logits at the training's points equal the decoding's, box terms and all."""
+    head = MODELS.build(load_config("gvps_street.py").model).head
+    labels = np.zeros((64, 128))
+    labels[20:40, 30:70] = 256 + 13
+    clip = models.clip() | {"label_space": head.label_space}
+    features = torch.rand(1, 48, 16, 32)
+    truth = targets.make_targets(models.batch(clip, labels=labels)["data_samples"], features, 19)
+    kernels, boxes = torch.randn(1, 53) / 4, torch.tensor([[28.0, 19, 73, 42]])
+    pairs = InstanceData(rows=torch.tensor([0]), kernels=kernels[None], bboxes=boxes[None])
+    del head.loss_mask
+    head.loss_mask = lambda *arguments: arguments
+    torch.manual_seed(1)
+    logits, wanted, _ = criterion._loss_at_points(head, pairs, features[0], truth, 0)
+    torch.manual_seed(1)
+    x, y = targets.pixels_around(truth.things.bboxes, 24, (64, 128))
+
+    things = InstanceData(kernels=kernels, bboxes=boxes)
+    (patch,) = decoding.window_logits(things, features[0], np.array([[0, 0, 32, 16]]))
+    _, pixels = decoding.enlarge_mask(patch, [0, 0], (16, 32), (64, 128), -1e9, 0)
+    np.testing.assert_allclose(logits[:, 0], pixels[y, x], atol=0.03)
+    assert np.array_equal(wanted, labels[y, x] > 0) and 0.2 < wanted.mean() < 0.5
+
+
+def test_filling_gives_void_its_best_stuff_class():
+    scores = torch.tensor([[0.0, 0, 9, 0], [5, 5, 1, 1], [0, 0, 2, 2], [0, 0, 0, 9]])
+    scores = scores.repeat_interleave(torch.tensor([4, 4, 4, 1]), 1)[:, None]
+    none = InstanceData(
+        kernels=torch.zeros(0, 1), labels=torch.zeros(0).long(), scores=torch.zeros(0)
+    )
+    for fill, expected in ((False, [1, 4, 4]), (True, [1, 1, 1])):
+        settings = decoding.Settings(stuff_area=32, fill=fill)
+        found = decoding.segment(proposals(none, scores[:1], scores), (4, 52), 1, settings)
+        assert found.classes[0, [0, 40, 51]].tolist() == expected
+
+
+def test_the_identity_loss_pairs_an_object_with_its_earlier_view():
+    def second_view(embeddings, video=0, tracks=(1, 2)):
+        loss = IdentityLoss(2, loss_weight=1)
+        loss(torch.eye(2), torch.tensor([0, 0]), torch.tensor([1, 2]))
+        return loss(embeddings, torch.tensor([video] * 2), torch.tensor(tracks)).item()
+
+    assert second_view(torch.eye(2)) == pytest.approx(0.0101, abs=1e-3)  # 1.5 exp(-5)
+    assert second_view(torch.eye(2).flip(0)) == pytest.approx(12.5, abs=0.02)
+    assert second_view(torch.eye(2).flip(0), video=1) == 0
+    assert second_view(torch.eye(2).flip(0), tracks=(PASTED, PASTED + 1)) == 0

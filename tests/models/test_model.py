@@ -6,7 +6,8 @@ from support import models
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mmgvps.engine.configs import CONFIGS, load_config
+from mmgvps import CONFIGS
+from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.models.necks.temporal_fusion import TemporalFusion
 from mmgvps.registry import MODELS
@@ -15,11 +16,19 @@ pytestmark = pytest.mark.usefixtures("scope")
 EAGER = {
     "head__test_cfg": {"score_thr": 0.001, "centre_thr": 0.001, "mask_thr": 0.3, "max_things": 8}
 }
+STREET_OPTIONS = {
+    "head__fine_branch": {"type": "FineBranch"},
+    "head__mask_points": 8,
+    "head__kernel_branch__box_terms": True,
+    "head__kernel_branch__identity_channels": 8,
+    "head__loss_identity": {"type": "IdentityLoss"},
+    "head__test_cfg__fill": True,
+}
 
 
 def learn(model, batch):
     losses = model(**model.data_preprocessor(batch, True), mode="loss")
-    total = sum(losses.values())
+    total = model.parse_losses(losses)[0]
     total.backward()
     assert total.isfinite()
     learning = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
@@ -35,10 +44,24 @@ def predict(model, **options):
         return [model.eval().test_step(batch)[0] for batch in batches]
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("[!_]*/*.py")), ids=lambda path: path.stem)
+OURS = [p for p in CONFIGS.glob("[!_]*/*.py") if not p.name.startswith(("mmdet_", "mmseg_"))]
+
+
+def test_the_model_index_lists_every_config():
+    from modelindex import load
+
+    listed = {model.config for model in load(str(CONFIGS.parent / "model-index.yml")).models}
+    assert listed == {str(p.relative_to(CONFIGS.parent)) for p in CONFIGS.glob("[!_]*/*.py")}
+
+
+@pytest.mark.parametrize("path", sorted(OURS), ids=lambda path: path.stem)
 def test_every_config_trains_and_predicts(path):
-    model = MODELS.build(load_config(path).model)
-    learn(model, models.batch(models.clip(0), models.clip(1, "forward")))
+    config = load_config(path).model
+    if config.classes.endswith(".json"):  # the file comes with the data
+        config.classes = "cityscapes"
+    model = MODELS.build(config)
+    clips = (models.clip(0), models.clip(1, "forward"))
+    learn(model, models.batch(*(clip | {"label_space": model.label_space} for clip in clips)))
     assert predict(model, size=(50, 70))[1].prediction.shape == (50, 70)
 
 
@@ -63,12 +86,15 @@ def test_parts_switch_by_config(overrides):
 
 @pytest.mark.parametrize("fill", [0, 255, 256 + 13, "speck"])
 @pytest.mark.parametrize("half", [False, True])
-def test_bare_crops_give_every_parameter_a_gradient(fill, half):
+@pytest.mark.parametrize("config", [models.TINY, "gvps_street.py"])
+def test_bare_crops_give_every_parameter_a_gradient(fill, half, config):
+    model = MODELS.build(load_config(config).model)
+    clip = models.clip() | {"label_space": model.label_space}
     labels = np.full((64, 128), 255 if fill == "speck" else fill)
     if fill == "speck":
         labels[0, :2] = 256 + 11
     with torch.autocast("cpu", torch.bfloat16, enabled=half):
-        learn(models.tiny(), models.batch(models.clip(), labels=labels))
+        learn(model, models.batch(clip, labels=labels))
 
 
 @pytest.mark.parametrize("is_thing", [0, 1])
@@ -97,10 +123,11 @@ class OneDevice(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    "overrides", [{"head__position_branch__deformable": True}, {"head__box_branch": None}]
+    "overrides",
+    [{"head__position_branch__deformable": True}, {"head__box_branch": None}, STREET_OPTIONS],
 )
 def test_no_tensor_is_made_on_the_default_device(overrides):
-    model = models.tiny(**overrides, **EAGER)
+    model = models.tiny(**EAGER, **overrides)
     training = models.batch(models.clip(0), models.clip(1, "forward"))
     testing = [models.batch(models.clip(i), training=False) for i in (0, 1)]
     with torch.device("meta"), OneDevice():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from mmengine.structures import InstanceData
-from support import oracles
 
+from mmgvps.benchmark import literal
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
 from mmgvps.structures.flow import Flow
 
@@ -60,10 +60,8 @@ def test_one_label_map_equals_a_mask_per_track(seed, direction):
             instances[y : y + 6, x : x + 7] = number + 1
         vectors = (rng.normal(0, 1.5, 2) + rng.normal(0, 0.7, (10, 14, 2))).astype(np.float32)
         frames.append((instances, rng.normal(1, 0.6, (count, 4)), Flow(vectors, direction)))
-    tracker = KernelFlowTracker(threshold=1.0, max_missed=3)
-    ids = [
-        tracker.update(m, InstanceData(labels=np.zeros(len(k), int), kernels=k), flow).tolist()
-        for m, k, flow in frames
-    ]
-    assert ids == list(oracles.track(frames, 1.0, 3))
+    tracker, plain = KernelFlowTracker(threshold=1.0, max_missed=3), literal.Tracker(1.0, 3)
+    for instances, kernels, flow in frames:
+        frame = (instances, InstanceData(labels=np.zeros(len(kernels), int), kernels=kernels), flow)
+        assert tracker.update(*frame).tolist() == plain.update(*frame).tolist()
     assert len(tracker.tracks) <= 16

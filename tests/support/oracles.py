@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import linear_sum_assignment
 
 
 def vpq_counts(truths, guesses, length, things):
@@ -62,61 +61,6 @@ def warp_mask(mask, flow):
             else:
                 moved[y, x] = mask[v, u]
     return moved
-
-
-def track(frames, threshold, max_missed):
-    """Section 4.4 with a full mask per track. Yields the ids of each (instances, kernels, flow)."""
-    tracks, next_id = [], 1
-    for instances, kernels, flow in frames:
-        found = [
-            {"mask": instances == i + 1, "kernel": k, "missed": 0} for i, k in enumerate(kernels)
-        ]
-        similarity = np.zeros((len(tracks), len(found)))
-        for n, old in enumerate(tracks):
-            old["mask"] = warp_mask(old["mask"], flow)
-            old["missed"] += 1
-            for m, new in enumerate(found):
-                a, b = old["kernel"], new["kernel"]
-                iou = (old["mask"] & new["mask"]).sum() / max((old["mask"] | new["mask"]).sum(), 1)
-                similarity[n, m] = a @ b / np.linalg.norm(a) / np.linalg.norm(b) + iou
-        for n, m in zip(*linear_sum_assignment(-similarity), strict=True):
-            if similarity[n, m] >= threshold:
-                found[m]["id"], tracks[n]["missed"] = tracks[n]["id"], np.inf
-        for new in found:
-            if "id" not in new:
-                new["id"], next_id = next_id, next_id + 1
-        tracks = found + [old for old in tracks if old["missed"] <= max_missed]
-        yield [new["id"] for new in found]
-
-
-def merge(things, features, class_scores, shape, num_things, settings):
-    """Whole-image masks, zeroed outside their boxes, and Panoptic FCN's merge."""
-
-    def enlarge(maps):
-        return F.interpolate(maps[None], scale_factor=4, mode="bilinear")[
-            0, :, : shape[0], : shape[1]
-        ]
-
-    masks = torch.einsum("nc,chw->nhw", things.kernels, features).sigmoid()
-    if "bboxes" in things:
-        x1, y1, x2, y2 = (things.bboxes / 4).T[..., None, None]
-        y, x = torch.arange(masks.shape[1])[:, None], torch.arange(masks.shape[2])
-        masks = masks * ((x >= x1.floor()) & (x < x2.ceil()) & (y >= y1.floor()) & (y < y2.ceil()))
-    sure = masks > settings.mask_thr
-    scores = things.scores * (masks * sure).sum((1, 2)) / (sure.sum((1, 2)) + 1e-6)
-    classes, instances = torch.full(shape, len(class_scores)), torch.zeros(shape, dtype=torch.int)
-    for i in scores.argsort(descending=True):
-        mask = enlarge(masks[i][None])[0] > settings.mask_thr
-        hidden = (mask & (instances > 0)).sum() / mask.sum()
-        if scores[i] >= settings.score_thr and hidden <= settings.max_overlap:
-            free = mask & (instances == 0)
-            classes[free], instances[free] = things.labels[i], instances.max() + 1
-    winners = enlarge(class_scores).argmax(0)
-    for index in range(num_things, len(class_scores)):
-        free = (winners == index) & (instances == 0)
-        if free.sum() >= settings.stuff_area:
-            classes[free] = index
-    return classes.numpy(), instances.numpy()
 
 
 def head_losses(head, levels, features, samples):

@@ -17,6 +17,7 @@ class Reader(ABC):
     protocol: str  # the benchmark's name in reports
     classes: Classes
     windows: tuple[int, ...] = (1, 2, 3, 4)  # VPQ's window lengths, in labelled frames
+    fps: float | None = None  # of the frames that it lists
     things_only = False  # all else is one background class, which is not scored
 
     def __init__(

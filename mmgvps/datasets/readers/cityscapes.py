@@ -82,6 +82,7 @@ class CityscapesDvps(Reader):
     """`video_sequence/SPLIT/CLIP_INDEX_..._{leftImg8bit,gtFine_instanceTrainIds,depth}.png`."""
 
     protocol = "Cityscapes-DVPS"
+    fps = 3.4
     classes = "cityscapes"
 
     def videos(self) -> list[Video]:

@@ -59,6 +59,7 @@ class CityscapesVps(Reader):
     """
 
     protocol = "Cityscapes-VPS"
+    fps = 3.4
     classes = "cityscapes"
 
     @property

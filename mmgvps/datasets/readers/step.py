@@ -23,6 +23,7 @@ class KittiStep(Reader):
     """
 
     protocol = "KITTI-STEP"
+    fps = 10.0
     classes: Classes = "kitti-step"
     label_folders: tuple[str, ...] = ("panoptic_maps", "kitti-step/panoptic_maps")
     read_labels: Callable[[Path], Runs] = staticmethod(read_step)
@@ -86,6 +87,7 @@ class MotChallengeStep(KittiStep):
     """The download has two videos under `train`. As in deeplab2, 0009 trains and 0002 validates."""
 
     protocol = "MOTChallenge-STEP"
+    fps = 30.0
     classes = "motchallenge-step"
     label_folders = ("panoptic_maps", "motchallenge-step/panoptic_maps")
 

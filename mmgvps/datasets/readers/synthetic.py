@@ -34,6 +34,7 @@ class SyntheticStreet(Reader):
         direction: Of the true flow.
     """
 
+    fps: float
     classes = "synthetic"
     protocol = "Synthetic street"
 

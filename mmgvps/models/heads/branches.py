@@ -1,4 +1,4 @@
-"""The four branches of the head, sections 3 and 4.3."""
+"""The branches of the head, sections 3 and 4.3. `coordinates=False` drops their CoordConv."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmgvps.models.heads.layers import ConvUnit, Norm, Tower, output_conv, with_coordinates
+from mmgvps.models.heads.layers import ConvUnit, Norm, Tower, output_conv
+from mmgvps.models.heads.levels import ELLIPSE
 from mmgvps.registry import MODELS
 
 
@@ -42,7 +43,13 @@ class PositionBranch(nn.Module):
 
 @MODELS.register_module()
 class KernelBranch(nn.Module):
-    """The paper's kernel head: a vector per cell, and its embeddings for things and for stuff."""
+    """The paper's kernel head: a vector per cell, and its embeddings for things and for stuff.
+
+    Args:
+        box_terms: Each thing's kernel also weighs `box_terms` of a pixel, which gives its mask a
+            shape of its own and lets it fade out where the box ends.
+        identity_channels: The size of an association embedding; 0 for none.
+    """
 
     def __init__(
         self,
@@ -52,23 +59,34 @@ class KernelBranch(nn.Module):
         kernel_channels: int,
         channels: int = 256,
         depth: int = 3,
+        coordinates: bool = True,
+        box_terms: bool = False,
+        identity_channels: int = 0,
     ) -> None:
         super().__init__()
-        self.tower = Tower(in_channels + 2, channels, depth, norm, levels)
+        self.channels, self.box_terms = channels, box_terms
+        self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
         self.out = output_conv(channels, channels, 3)
-        self.embed_thing = nn.Linear(channels, kernel_channels)
+        self.embed_thing = nn.Linear(channels, kernel_channels + box_terms * len(ELLIPSE))
         self.embed_stuff = nn.Linear(channels, kernel_channels)
         for embedding in (self.embed_thing, self.embed_stuff):
             nn.init.normal_(embedding.weight, std=0.01)
             nn.init.zeros_(embedding.bias)
+        if box_terms:
+            self.embed_thing.bias.data[kernel_channels:] = torch.tensor(ELLIPSE)
+        self.embed_identity = None
+        if identity_channels:
+            self.embed_identity = nn.Sequential(
+                nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, identity_channels)
+            )
 
     def forward(self, features: Tensor, level: int) -> Tensor:
-        return self.out(self.tower(with_coordinates(features), level))
+        return self.out(self.tower(features, level))
 
 
 @MODELS.register_module()
 class BoxBranch(nn.Module):
-    """For each cell, the box of an object centred there: [B, 4, h, w], x1 y1 x2 y2 in cells.
+    """For each cell, the box of an object centred there: [B, 4, h, w], see `Level`.
 
     Args:
         start_size: The side of the first boxes, in cells. They must overlap their targets for the
@@ -83,20 +101,53 @@ class BoxBranch(nn.Module):
         channels: int = 256,
         depth: int = 3,
         start_size: float = 8.0,
+        coordinates: bool = True,
     ) -> None:
         super().__init__()
-        self.tower = Tower(in_channels + 2, channels, depth, norm, levels)
-        self.out = output_conv(channels, 4, 1)
-        nn.init.constant_(self.out.bias[2:], math.log(start_size))  # type: ignore[index]
+        self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
+        self.out = _box_conv(channels, start_size)
 
     def forward(self, features: Tensor, level: int) -> Tensor:
-        shift, log_size = (
-            self.out(self.tower(with_coordinates(features), level)).float().chunk(2, 1)
-        )
-        y, x = (torch.arange(n, device=shift.device) + 0.5 for n in shift.shape[-2:])
-        centre = shift + torch.stack(torch.meshgrid(x, y, indexing="xy"))
-        half = log_size.clamp(max=8).exp() / 2
-        return torch.cat([centre - half, centre + half], 1)
+        return self.out(self.tower(features, level))
+
+
+def _box_conv(channels: int, start_size: float) -> nn.Conv2d:
+    conv = output_conv(channels, 4, 1)
+    nn.init.constant_(conv.bias[2:], math.log(start_size))  # type: ignore[index]
+    return conv
+
+
+@MODELS.register_module()
+class FineBranch(nn.Module):
+    """Centres, kernels and boxes at stride 4, for things too small for P3. Not in the paper.
+
+    It reads the encoder's merged features, so it needs no deep tower of its own.
+
+    Args:
+        largest: The size (root of box area, in pixels) up to which it finds things.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        norm: Norm,
+        num_things: int,
+        vector_channels: int,
+        largest: float = 32.0,
+        channels: int = 48,
+        depth: int = 2,
+        prior: float = 0.01,
+    ) -> None:
+        super().__init__()
+        self.largest = largest
+        self.tower = Tower(in_channels, channels, depth, norm)
+        self.centres = output_conv(channels, num_things, 1, math.log(prior / (1 - prior)))
+        self.kernels = nn.Conv2d(channels, vector_channels, 1)
+        self.boxes = _box_conv(channels, 4.0)
+
+    def forward(self, merged: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.tower(merged)
+        return self.centres(features).float(), self.kernels(features), self.boxes(features)
 
 
 @MODELS.register_module()
@@ -116,24 +167,30 @@ class FeatureEncoder(nn.Module):
         channels: int = 256,
         depth: int = 3,
         out_norm: bool = False,
+        deformable: bool = False,
+        coordinates: bool = True,
     ) -> None:
         super().__init__()
+        self.channels = channels
         self.scales = nn.ModuleList(
             nn.ModuleList(
                 ConvUnit(channels if i else in_channels, channels, norm) for i in range(units)
             )
             for units in (1, 1, 2, 3)
         )
-        self.tower = Tower(channels + 2, kernel_channels, depth, norm if out_norm else None)
+        last_norm = norm if out_norm else None
+        self.tower = Tower(channels, kernel_channels, depth, last_norm, 1, deformable, coordinates)
 
-    def forward(self, pyramid: Sequence[Tensor]) -> Tensor:
+    def forward(self, pyramid: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """The Semantic FPN's merged features, and the mask features."""
         # Upsampling is linear, so the three coarse paths share their last, largest step.
         paths = []
         for features, units in zip(pyramid, self.scales, strict=False):
             for i, unit in enumerate(units.children()):
                 features = unit(_double(features) if i else features)
             paths.append(features)
-        return self.tower(with_coordinates(paths[0] + _double(paths[1] + paths[2] + paths[3])))
+        merged = _double(paths[1] + paths[2] + paths[3]).add_(paths[0])
+        return merged, self.tower(merged)
 
 
 def _double(features: Tensor) -> Tensor:

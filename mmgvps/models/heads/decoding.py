@@ -11,12 +11,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from mmengine.structures import InstanceData
+from scipy.special import expit, logit
 from torch import Tensor
 from torchvision.ops import nms
 
-from mmgvps.models.heads.targets import MASK_STRIDE
+from mmgvps.models.heads.levels import MASK_STRIDE, box_terms, divide
 
 Window = tuple[slice, slice]
+OUTSIDE = -10.0  # the logit of a mask outside its window
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,19 @@ class Settings:
     centre_thr: float = 0.01  # weaker peaks are not candidates
     max_things: int = 200  # per frame; a level supplies up to half of them
     nms_iou: float = 0.5  # raising it keeps more overlapping boxes
-    nms_per_class: bool = True
+    nms_per_class: bool = True  # if not, a cell is also a peak of its best class alone
+    use_boxes: bool = True  # if not, a model that has boxes decodes as Panoptic FCN does
     fusion_thr: float = 0.97  # without boxes, kernels of at least this cosine are one thing
     box_margin: float = 0.0  # widens each box on all sides by this share of its side
     mask_thr: float = 0.5
+    upsample_logits: bool = False  # not probabilities; right for a head with `mask_points`
     # If set, a pixel goes to the thing most likely there, not to the best-scored one, and where
     # the semantic map shows a thing this probability is enough. It closes void rims round masks.
     claim_thr: float | None = None
     score_thr: float = 0.2  # on the centre score times the mask's mean probability
     max_overlap: float = 0.5  # a mask is dropped if better ones hide more than this share of it
-    stuff_thr: float = 0.1  # mean probability that a class needs in its region
     stuff_area: int = 2048  # smaller stuff segments become void; in pixels
+    fill: bool = False  # what would be void takes its best class among the stuff that is left
 
 
 @dataclass
@@ -45,26 +49,35 @@ class Segmentation:
 
     classes: np.ndarray  # uint8 [H, W], class indices; the number of classes is void
     instances: np.ndarray  # int32 [H, W], 0 or 1 + a row of `things`
-    things: InstanceData  # arrays `labels` [N], `scores` [N] and `kernels` [N, C]
+    things: InstanceData  # arrays `labels` [N], `scores` [N], `kernels` and any `embeddings`
 
 
-def find_peaks(logits: Tensor, window: int, count: int) -> InstanceData:
-    """The best local maxima of smoothed heatmaps [T, h, w]: `scores`, `labels` and flat `cells`."""
-    heat = logits.sigmoid()
-    if len(heat):
-        heat = (heat + F.avg_pool2d(F.pad(heat, [window // 2] * 4), window, 1)) / 2
-        heat = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
-    cells = heat.shape[1] * heat.shape[2]
-    scores, indices = heat.flatten().topk(min(count, cells, heat.numel()))
-    return InstanceData(scores=scores, labels=indices // cells, cells=indices % cells)
+def find_peaks(logits: Tensor, window: int, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
+    """Scores, labels and flat cells of the best local maxima of smoothed heatmaps [T, h, w]."""
+    count, cells = (settings.max_things + 1) // 2, logits.shape[1] * logits.shape[2]
+    if not logits.shape[0]:
+        nothing = logits.new_zeros(0, dtype=torch.long)
+        return nothing.float(), nothing, nothing
+    heat = (logits if settings.nms_per_class else logits.amax(0, True)).sigmoid()[None]
+    heat = (heat + F.avg_pool2d(F.pad(heat, [window // 2] * 4), window, 1)) / 2
+    heat = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
+    scores, indices = F.pad(heat.flatten(), (0, count)).topk(count)  # a map may have fewer cells
+    indices = indices * (scores > 0)
+    if settings.nms_per_class:
+        return scores, *divide(indices, cells)
+    return scores, logits.flatten(1)[:, indices].argmax(0), indices
 
 
-def won_regions(logits: Tensor, threshold: float) -> Tensor:
-    """Boolean [B, S, h, w]: the cells each class wins, if their mean probability is enough."""
-    best, winner = logits.detach().max(1, keepdim=True)
-    won = winner == torch.arange(logits.shape[1], device=logits.device).view(-1, 1, 1)
-    confident = (best.sigmoid() * won).sum((2, 3), True) > threshold * won.sum((2, 3), True)
-    return won & confident
+def to_host(columns: dict[str, Tensor]) -> InstanceData:
+    """Tensors of one length, brought over in one transfer."""
+    flat = torch.cat([column.flatten().float() for column in columns.values()]).cpu()
+    pieces = flat.split([column.numel() for column in columns.values()])
+    return InstanceData(
+        **{
+            key: piece.view(column.shape).to(column.dtype)
+            for (key, column), piece in zip(columns.items(), pieces, strict=True)
+        }
+    )
 
 
 def fuse_kernels(things: InstanceData, threshold: float) -> InstanceData:
@@ -81,8 +94,8 @@ def fuse_kernels(things: InstanceData, threshold: float) -> InstanceData:
 
 def select_things(candidates: InstanceData, settings: Settings) -> InstanceData:
     """Remove weak and duplicate candidates; the rest come best first."""
-    things = candidates[candidates.scores.argsort(descending=True, stable=True)]
-    things = things[things.scores > settings.centre_thr]
+    scores, order = candidates.scores.sort(descending=True, stable=True)
+    things = candidates[order[scores > settings.centre_thr]]
     if "bboxes" not in things:
         things = fuse_kernels(things, settings.fusion_thr)
     # Rescoring by the mask can only lower a score, so these can go before their masks are made.
@@ -106,33 +119,46 @@ def mask_windows(things: InstanceData, height: int, width: int, margin: float) -
     return corners.clip(0, [width, height] * 2).astype(int)
 
 
-def window_masks(kernels: Tensor, features: Tensor, windows: np.ndarray) -> list[np.ndarray]:
-    """The probabilities of each kernel [N, C] on `features` [C, h, w], inside its window."""
-    if not len(kernels):
+def window_logits(things: InstanceData, features: Tensor, windows: np.ndarray) -> list[np.ndarray]:
+    """The logits of each thing's kernel on `features` [C, h, w], inside its window."""
+    if not len(things):
         return []
-    cells = features.permute(1, 2, 0)
+    channels, height, width = features.shape
+    cells, kernels = features.permute(1, 2, 0), things.kernels[:, :channels].to(features.device)
     logits = [
-        cells[y1:y2, x1:x2] @ kernel
+        torch.linalg.vecdot(cells[y1:y2, x1:x2], kernel)
         for kernel, (x1, y1, x2, y2) in zip(kernels, windows.tolist(), strict=True)
     ]
-    flat = torch.cat([patch.flatten() for patch in logits]).sigmoid_().cpu()
-    pieces = flat.split([patch.numel() for patch in logits])
-    return [piece.view(patch.shape).numpy() for piece, patch in zip(pieces, logits, strict=True)]
+    flat = torch.cat([patch.flatten() for patch in logits]).cpu().numpy()
+    pieces = np.split(flat, np.cumsum([patch.numel() for patch in logits[:-1]]))
+    patches = [piece.reshape(patch.shape) for piece, patch in zip(pieces, logits, strict=True)]
+    if things.kernels.shape[1] > channels and "bboxes" in things:
+        x, y = ((torch.arange(n, device="cpu") + 0.5) * MASK_STRIDE for n in (width, height))
+        terms = (t.numpy() for t in box_terms(things.kernels[:, channels:], things.bboxes, x, y))
+        for patch, (x1, y1, x2, y2), across, down in zip(patches, windows, *terms, strict=True):
+            patch += across[x1:x2] + down[y1:y2, None]
+    return patches
 
 
 def enlarge_mask(
-    patch: np.ndarray, corner: np.ndarray, shape: tuple[int, int], grid: np.ndarray, least: float
+    patch: np.ndarray,
+    corner: list[int],
+    grid: tuple[int, int],
+    shape: tuple[int, ...],
+    least: float,
+    outside: float,
 ) -> tuple[Window, np.ndarray]:
-    """Upsample the part of a window's probabilities that can exceed `least`.
+    """Upsample the part of a window's values that can exceed `least`.
 
-    It equals upsampling the whole `grid` (w, h) with zeros outside the window. Returns the pixels
-    that the part covers in an image of `shape`, and their probabilities.
+    It equals upsampling the whole `grid` (h, w) with `outside` around the window. Returns the
+    pixels that the part covers in an image of `shape`, and their values.
     """
     x, y, width, height = cv2.boundingRect((patch > least).view(np.uint8))
-    origin = corner - 1  # of the padded patch; one more cell on each side takes part
-    x1, y1 = np.maximum(np.add(origin, (x, y)), 0)
-    x2, y2 = np.minimum(np.add(origin, (x + width + 2, y + height + 2)), grid)
-    part = np.pad(patch, 1)[y1 - origin[1] : y2 - origin[1], x1 - origin[0] : x2 - origin[0]]
+    left, top = corner[0] - 1, corner[1] - 1  # of the padded patch; one more cell takes part
+    x1, x2 = max(left + x, 0), min(left + x + width + 2, grid[1])
+    y1, y2 = max(top + y, 0), min(top + y + height + 2, grid[0])
+    padded = cv2.copyMakeBorder(patch, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=outside)
+    part = padded[y1 - top : y2 - top, x1 - left : x2 - left]
     left, top = x1 * MASK_STRIDE, y1 * MASK_STRIDE
     pixels = cv2.resize(part, None, fx=MASK_STRIDE, fy=MASK_STRIDE)
     pixels = pixels[: max(shape[0] - top, 0), : max(shape[1] - left, 0)]
@@ -147,35 +173,39 @@ def paste_things(
     Args:
         on_thing: Boolean [H, W], where the semantic map shows a thing class.
     """
-    height, width = features.shape[1:]
-    kernels, things = things.kernels, things.numpy()
-    windows = mask_windows(things, height, width, settings.box_margin)
-    patches = window_masks(kernels, features, windows)
-    sure = [patch[patch > settings.mask_thr] for patch in patches]
+    grid = (features.shape[1], features.shape[2])
+    windows = mask_windows(things.numpy(), *grid, settings.box_margin)
+    patches, things = window_logits(things, features, windows), things.numpy()
+    sure = [expit(patch[patch > logit(settings.mask_thr)]) for patch in patches]
     things.scores = things.scores * np.array([p.sum() / (p.size + 1e-6) for p in sure], np.float32)
 
+    levels = [settings.mask_thr, min(settings.mask_thr, settings.claim_thr or 1), expit(OUTSIDE)]
+    inside, least, outside = (
+        logit(levels) if settings.upsample_logits else np.array(levels)
+    ).tolist()
     instances = np.zeros(on_thing.shape, np.int32)
-    least = min(settings.mask_thr, settings.claim_thr or 1)
-    bids = np.zeros(on_thing.shape, np.float32)  # each pixel's owner's probability
+    bids = np.full(on_thing.shape, outside, np.float32) if settings.claim_thr else None
     kept: list[int] = []
-    for i in np.argsort(-things.scores, kind="stable"):
+    for i in np.argsort(-things.scores, kind="stable").tolist():
         if things.scores[i] < settings.score_thr or not sure[i].size:
             break
+        patch = patches[i] if settings.upsample_logits else expit(patches[i])
         window, chance = enlarge_mask(
-            patches[i], windows[i, :2], on_thing.shape, np.array([width, height]), least
+            patch, windows[i, :2].tolist(), grid, on_thing.shape, least, outside
         )
-        mask = chance > settings.mask_thr
-        takes = mask & (bids[window] <= settings.mask_thr)
+        mask = chance > inside
+        takes = mask & (instances[window] == 0 if bids is None else bids[window] <= inside)
         if np.count_nonzero(takes) < max((1 - settings.max_overlap) * np.count_nonzero(mask), 1):
             continue
-        if settings.claim_thr:
+        if bids is not None:
             takes = (mask | (on_thing[window] & (chance > least))) & (chance > bids[window])
-        kept.append(int(i))
-        instances[window][takes], bids[window][takes] = len(kept), chance[takes]
+            np.copyto(bids[window], chance, where=takes)
+        kept.append(i)
+        np.copyto(instances[window], len(kept), where=takes)
     things = things[np.array(kept, int)]
-    return instances, InstanceData(
-        labels=things.labels, scores=things.scores, kernels=things.kernels
-    )
+    things.kernels = things.kernels[:, : len(features)]
+    things.pop("bboxes", None)
+    return instances, things
 
 
 def best_classes(scores: Tensor, shape: tuple[int, int]) -> np.ndarray:
@@ -201,21 +231,31 @@ def best_classes(scores: Tensor, shape: tuple[int, int]) -> np.ndarray:
 
 
 def segment(
-    candidates: InstanceData,
-    features: Tensor,
-    class_scores: Tensor,
-    shape: tuple[int, int],
-    num_things: int,
-    settings: Settings,
+    proposals: dict[str, Tensor], shape: tuple[int, int], num_things: int, settings: Settings
 ) -> Segmentation:
-    """The panoptic merge: things first, then stuff where it is free and large enough."""
+    """The panoptic merge of a head's `propose`: things, then free stuff that is large enough."""
+    proposals = dict(proposals)
+    features, class_scores = proposals.pop("features"), proposals.pop("class_scores")
     classes = best_classes(class_scores, shape)
-    things = select_things(candidates, settings)
+    things = select_things(to_host(proposals), settings)
     instances, things = paste_things(things, features, classes < num_things, settings)
     taken, void = instances > 0, len(class_scores)
     areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     indices = np.arange(256)
-    is_stuff = (indices >= num_things) & (areas >= settings.stuff_area)
+    is_stuff = (indices >= num_things) & (indices < void) & (areas >= settings.stuff_area)
     classes = cv2.LUT(classes, np.where(is_stuff, indices, void).astype(np.uint8))
     classes[taken] = things.labels[instances[taken] - 1]
+    if settings.fill and is_stuff.any():
+        _fill(classes, class_scores, np.flatnonzero(is_stuff))
     return Segmentation(classes, instances, things)
+
+
+def _fill(classes: np.ndarray, scores: Tensor, allowed: np.ndarray) -> None:
+    """Give each void pixel the best of the `allowed` classes in its cell of `scores` [S, h, w]."""
+    holes = np.flatnonzero(classes == len(scores))
+    y, x = np.divmod(holes, classes.shape[1])
+    cells, rows = np.unique(
+        y // MASK_STRIDE * scores.shape[2] + x // MASK_STRIDE, return_inverse=True
+    )
+    there = scores.flatten(1).T[torch.from_numpy(cells).to(scores.device)].cpu().numpy()
+    classes.put(holes, allowed[there[:, allowed].argmax(1)][rows])

@@ -1,6 +1,7 @@
 """Building blocks of the head's branches."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
+from mmgvps.geometry.warping import sample
 from mmgvps.registry import MODELS
 
 Norm = Mapping[str, Any] | None
@@ -16,7 +18,9 @@ Norm = Mapping[str, Any] | None
 def with_coordinates(features: Tensor) -> Tensor:
     """Append a row channel and a column channel, each running from -1 to 1."""
     batch, _, height, width = features.shape
-    axes = (torch.linspace(-1, 1, n, device=features.device) for n in (height, width))
+    # Not linspace, which would fix the size of an exported graph.
+    counts = (torch.arange(n, device=features.device) for n in (height, width))
+    axes = (2 * count / count[-1].clamp(min=1) - 1 for count in counts)
     grid = torch.stack(torch.meshgrid(*axes, indexing="ij"), -1).to(features.dtype)
     pixels = torch.cat([features.permute(0, 2, 3, 1), grid.expand(batch, -1, -1, -1)], -1)
     return pixels.permute(0, 3, 1, 2)
@@ -37,17 +41,15 @@ class DeformableConv(nn.Conv2d):
         self.offsets = nn.Conv2d(inputs, 27, 3, padding=1)  # (dy, dx) per tap, then 9 modulations
 
     def forward(self, features: Tensor) -> Tensor:
-        batch, _, height, width = features.shape
-        offsets = self.offsets(features).float()
-        taps = torch.arange(9, device=features.device).view(9, 1, 1)
-        rows = torch.arange(height, device=features.device)[:, None] + taps // 3 - 1
-        columns = torch.arange(width, device=features.device) + taps % 3 - 1
-        y, x = offsets[:, 0:18:2] + rows, offsets[:, 1:18:2] + columns
-        grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], -1)
-        samples = F.grid_sample(features.float(), grid.flatten(1, 2), align_corners=False)
-        samples = samples * offsets[:, 18:].sigmoid().reshape(batch, 1, -1, width)
-        weight = self.weight.reshape(self.out_channels, -1, 1, 1)
-        return F.conv2d(samples.reshape(batch, -1, height, width), weight, self.bias)
+        height, width = features.shape[-2:]
+        offsets = self.offsets(features).float().permute(0, 2, 3, 1)
+        taps = torch.arange(9, device=features.device)
+        rows = torch.arange(height, device=features.device).view(-1, 1, 1) + taps // 3 - 1
+        columns = torch.arange(width, device=features.device)[:, None] + taps % 3 - 1
+        y, x = offsets[..., 0:18:2] + rows, offsets[..., 1:18:2] + columns
+        samples = sample(features, x, y, offsets[..., 18:].sigmoid()).flatten(3)
+        weight = self.weight.permute(0, 2, 3, 1).reshape(self.out_channels, -1, 1, 1)
+        return F.conv2d(samples.permute(0, 3, 1, 2), weight, self.bias)
 
 
 class ConvUnit(nn.Module):
@@ -70,9 +72,15 @@ class ConvUnit(nn.Module):
             build_norm_layer(dict(norm), outputs)[1] if norm else nn.Identity()
             for _ in range(copies)
         )
+        self.copies = nn.ModuleList()
+
+    def unshare(self) -> None:
+        """Give each batch norm a copy of the convolution, into which it can then be folded."""
+        self.copies.extend(deepcopy(self.conv) for _ in self.norms[1:])
 
     def forward(self, features: Tensor, level: int = 0) -> Tensor:
-        return self.norms[level % len(self.norms)](self.conv(features)).relu_()
+        conv = self.copies[level - 1] if level and self.copies else self.conv
+        return self.norms[level % len(self.norms)](conv(features)).relu_()
 
 
 class Tower(nn.ModuleList):
@@ -84,18 +92,27 @@ class Tower(nn.ModuleList):
         norm: Norm,
         levels: int = 1,
         deformable: bool = False,
+        coordinates: bool = False,
     ) -> None:
         super().__init__(
-            ConvUnit(channels if i else inputs, channels, norm, levels, deformable)
+            ConvUnit(
+                channels if i else inputs + 2 * coordinates, channels, norm, levels, deformable
+            )
             for i in range(depth)
         )
+        self.coordinates = coordinates
 
     def forward(self, features: Tensor, level: int = 0) -> Tensor:
+        if self.coordinates:
+            features = with_coordinates(features)
         for unit in self:
             features = unit(features, level)
         return features
 
 
 def build(config: Mapping[str, Any], **derived: Any) -> Any:
-    """Build a component, giving it the arguments that follow from the rest of the model."""
-    return MODELS.build(dict(config), default_args=derived)
+    """Build a component, giving it the arguments that follow from the rest of the model.
+
+    A name without a prefix is one of ours, also inside a model of mmdet or mmseg.
+    """
+    return MODELS.build(dict(config), default_args={"_scope_": "mmgvps", **derived})

@@ -9,9 +9,8 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmgvps.models.heads.levels import MASK_STRIDE
 from mmgvps.structures.panoptic import INSTANCE_OFFSET
-
-MASK_STRIDE = 4
 
 
 @dataclass
@@ -19,12 +18,13 @@ class Targets:
     """Labels on the grid of the mask features, h x w.
 
     `things` has, ordered by image: `images` [N], `labels` [N], `bboxes` [N, 4] in pixels, soft
-    `masks` [N, h, w] and `centres` [N, 2], the masks' centres of mass as (x, y).
+    `masks` [N, h, w], `centres` [N, 2], the masks' centres of mass as (x, y), and `numbers` [N].
     """
 
     things: InstanceData
     classes: Tensor  # [B, classes, h, w], soft one-hot; void is 0 in every channel
     depth: Tensor | None  # [B, h, w], metres
+    codes: Tensor  # [B, 4 h, 4 w], class index + 1000 * a thing's number
 
 
 def pad_stack(maps: Sequence[Tensor], size: Sequence[int], fill: float) -> Tensor:
@@ -40,8 +40,9 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     batch, _, height, width = features.shape
     device, size = features.device, (height * MASK_STRIDE, width * MASK_STRIDE)
     codes = pad_stack([s.gt_panoptic_seg.sem_seg[0] for s in samples], size, num_classes)
+    codes = codes.to(device)
     # Shrinking bilinearly by 4 averages the middle 2x2 pixels of each 4x4 block.
-    taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).to(device).long()
+    taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).long()
     quarter = torch.full(taps.shape, 0.25, device=device)
     classes = quarter.new_zeros(batch, num_classes + 1, height, width)
     classes.scatter_add_(1, taps % INSTANCE_OFFSET, quarter)
@@ -49,8 +50,9 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     things = InstanceData.cat([sample.gt_instances for sample in samples]).to(device)
     counts = torch.tensor([len(sample.gt_instances) for sample in samples], device=device)
     things.images = torch.repeat_interleave(counts, output_size=len(things))
-    numbers = taps // INSTANCE_OFFSET
-    rows = torch.where(numbers > 0, numbers + (counts.cumsum(0) - counts).view(-1, 1, 1, 1), 0)
+    first, numbers = counts.cumsum(0) - counts, taps // INSTANCE_OFFSET
+    things.numbers = torch.arange(len(things), device=device) + 1 - first[things.images]
+    rows = torch.where(numbers > 0, numbers + first.view(-1, 1, 1, 1), 0)
     masks = quarter.new_zeros(len(things) + 1, height, width)
     things.masks = masks.scatter_add_(0, rows.flatten(0, 1), quarter.flatten(0, 1))[1:]
 
@@ -64,7 +66,7 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     if all("depth" in sample for sample in samples):
         maps = [torch.from_numpy(sample.depth[::MASK_STRIDE, ::MASK_STRIDE]) for sample in samples]
         depth = pad_stack(maps, (height, width), 0).to(device)
-    return Targets(things[area > 0], classes[:, :num_classes], depth)
+    return Targets(things[area > 0], classes[:, :num_classes], depth, codes)
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
@@ -110,6 +112,18 @@ def cells_near(
     lots = ((1 + torch.rand(near.shape, device=cells.device)) * near).flatten(1)
     drawn, indices = lots.topk(min(count, lots.shape[1]))
     return indices, drawn > 0
+
+
+def pixels_around(boxes: Tensor, side: int, size: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """Columns and rows [N, side * side] of random pixels, spread over each box and a rim."""
+    rim = 0.3 * (boxes[:, 2:] - boxes[:, :2]) + MASK_STRIDE
+    low = (boxes[:, :2] - rim).clamp(min=0)
+    high = torch.minimum(boxes[:, 2:] + rim, boxes.new_tensor([size[1], size[0]]) - 0.01)
+    steps = torch.arange(side, device=boxes.device)
+    lots = torch.rand(len(boxes), side * side, 2, device=boxes.device)
+    shares = (torch.cartesian_prod(steps, steps) + lots) / side
+    x, y = torch.lerp(low[:, None], high[:, None], shares).long().unbind(2)
+    return x, y
 
 
 def class_regions(classes: Tensor, size: Sequence[int]) -> Tensor:

@@ -1,6 +1,7 @@
 """Mask losses. Masks are flat: the last axis runs over the pixels."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmgvps.registry import MODELS
@@ -13,7 +14,9 @@ def dice(probabilities: Tensor, targets: Tensor, inflated: Tensor | None = None)
     """
     inflated = probabilities if inflated is None else inflated
     overlap = (probabilities @ targets[..., None])[..., 0]
-    total = inflated.square().sum(-1) + targets.square().sum(-1, keepdim=True)
+    total = torch.linalg.vector_norm(inflated, dim=-1).square() + targets.square().sum(
+        -1, keepdim=True
+    )
     return 1 - 2 * overlap / total.clamp(min=1e-8)
 
 
@@ -26,26 +29,39 @@ class DepthAwareDiceLoss(nn.Module):
     Args:
         omega: How much a false pixel at the largest depth difference is inflated.
         max_depth: In metres; anything further is unknown. Lowering it strengthens the term.
+        entropy: Weight of a per-pixel cross-entropy beside the dice. The paper has none.
     """
 
     def __init__(
-        self, omega: float = 3.0, max_depth: float = 500.0, loss_weight: float = 4.0
+        self,
+        omega: float = 3.0,
+        max_depth: float = 500.0,
+        entropy: float = 0.0,
+        loss_weight: float = 4.0,
     ) -> None:
         super().__init__()
-        self.omega, self.max_depth, self.loss_weight = omega, max_depth, loss_weight
+        self.omega, self.max_depth = omega, max_depth
+        self.entropy, self.loss_weight = entropy, loss_weight
 
     def forward(self, logits: Tensor, targets: Tensor, depth: Tensor | None = None) -> Tensor:
-        """The loss [N, K] of `logits` [N, K, P], given `targets` [N, P] and `depth` [P]."""
-        probabilities = logits.sigmoid()
-        if depth is None or not self.omega:
-            return self.loss_weight * dice(probabilities, targets)
+        """The loss [N, K] of `logits` [N, K, P], given `targets` [N, P] and `depth` [(N,) P]."""
+        probabilities, inflated = logits.sigmoid(), None
+        if depth is not None and self.omega:
+            penalty = self._penalty(targets, depth)[:, None]
+            inflated = torch.addcmul(probabilities, probabilities * penalty, probabilities)
+        loss = dice(probabilities, targets, inflated)
+        if self.entropy:
+            wanted = targets[:, None].expand_as(logits)
+            entropy = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+            loss = loss + self.entropy * entropy.mean(2)
+        return self.loss_weight * loss
+
+    def _penalty(self, targets: Tensor, depth: Tensor) -> Tensor:
         known = (depth > 0) & (depth <= self.max_depth)
         support = (targets * known).sum(1, keepdim=True)
         mean = (targets * known * depth).sum(1, keepdim=True) / support.clamp(min=1e-8)
         distance = (depth - mean).abs() / torch.maximum(mean, self.max_depth - mean)
-        penalty = self.omega * distance * (1 - targets) * (known & (support > 0))
-        inflated = torch.addcmul(probabilities, probabilities.square(), penalty[:, None])
-        return self.loss_weight * dice(probabilities, targets, inflated)
+        return self.omega * distance * (1 - targets) * (known & (support > 0))
 
 
 @MODELS.register_module()

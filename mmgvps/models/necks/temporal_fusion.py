@@ -54,19 +54,22 @@ class TemporalFusion(BaseModule):
         previous: Tensor | None,
         flow: Tensor,
         direction: Direction,
+        first: Tensor | None = None,
     ) -> tuple[tuple[Tensor, ...], Tensor]:
         """Give the fused pyramid and this frame's summary.
 
         Args:
             previous: The previous frame's summary. None pairs the frame with itself.
             flow: [B, 2, H, W] in pixels, at the padded input's size.
+            first: A true value has the effect of `previous=None`, in an exported graph.
         """
         current = self.summarise(pyramid)
         size = current.shape[-2:]
-        stride = flow.shape[-1] // size[-1]
         aligned = current
         if previous is not None:
-            aligned = warp_features(previous, F.avg_pool2d(flow, stride) / stride, direction)
+            aligned = warp_features(previous, F.avg_pool2d(flow, 4) / 4, direction)
+        if first is not None:
+            aligned = torch.where(first, current, aligned)
 
         relevance = (aligned.float() * current.float()).sum(1, keepdim=True).sigmoid()  # equation 1
         both = torch.cat([aligned * relevance.to(aligned.dtype), current], 1)

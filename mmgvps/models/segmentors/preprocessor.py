@@ -4,12 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import cv2
 import torch
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
 from mmgvps.errors import InputError
 from mmgvps.registry import MODELS
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to `device`. Through pinned memory, the host need not wait for a GPU."""
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 @MODELS.register_module()
@@ -22,6 +28,7 @@ class ClipPreprocessor(BaseDataPreprocessor):
         depth_stats: Mean and standard deviation of depth in metres, with unknown depth counted as
             0. "prepared" takes those that `mmgvps prepare` found for the training data. Either way
             they are saved with the weights. None is for a model that takes no depth.
+        to_rgb: False keeps BGR, which converted detectron2 weights expect.
         max_depth: Greater depths enter the network as unknown.
         size_divisor: The bottom and right are padded with 0 to a multiple of this.
     """
@@ -33,9 +40,11 @@ class ClipPreprocessor(BaseDataPreprocessor):
         depth_stats: tuple[float, float] | Literal["prepared"] | None = None,
         max_depth: float = 500.0,
         size_divisor: int = 32,
+        to_rgb: bool = True,
     ) -> None:
-        super().__init__(non_blocking=True)
+        super().__init__()
         self.depth_stats, self.max_depth, self.size_divisor = depth_stats, max_depth, size_divisor
+        self.to_rgb = to_rgb
         self.register_buffer("mean", torch.tensor(mean), persistent=False)
         self.register_buffer("std", torch.tensor(std), persistent=False)
         if depth_stats:
@@ -67,15 +76,22 @@ class ClipPreprocessor(BaseDataPreprocessor):
             for axis in (0, 1)
         )
         channels = 4 if self.depth_stats else 3
-        batch = torch.zeros(len(images), height, width, channels, device=self.device)
+        batch = torch.empty(len(images), height, width, channels, device=self.device)
         for slot, image, depth in zip(batch, images, depths, strict=True):
-            slot = slot[: image.shape[0], : image.shape[1]]
-            slot[..., :3] = (self.cast_data(image).flip(2) - self.mean) / self.std
+            rows, columns = image.shape[:2]
+            slot[rows:], slot[:rows, columns:] = 0, 0
+            slot = slot[:rows, :columns]
+            if self.to_rgb:
+                image = torch.from_numpy(cv2.cvtColor(image.numpy(), cv2.COLOR_BGR2RGB))
+            # Along whole rows, because an innermost axis of three is not vectorised.
+            colours = upload(image, batch.device).flatten(1).float()
+            colours.sub_(self.mean.repeat(columns)).div_(self.std.repeat(columns))
+            slot[..., :3] = colours.view(rows, columns, 3)
             if self.depth_stats:
                 if depth is None:
                     raise InputError(
                         "this model needs depth: give a right view with its calibration, or depth"
                     )
-                metres, (mean, std) = self.cast_data(depth), self.depth_norm
+                metres, (mean, std) = upload(depth, batch.device), self.depth_norm
                 slot[..., 3] = (metres * (metres <= self.max_depth) - mean) / std
         return batch.permute(0, 3, 1, 2)

@@ -1,73 +1,13 @@
 """Association by kernel similarity and the overlap of flow-warped masks, section 4.4."""
 
-from dataclasses import dataclass
-
-import cv2
 import numpy as np
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
-from mmgvps.geometry.warping import source_pixels
+from mmgvps.models.trackers.masks import Patch, Warp, overlaps, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs
-
-
-@dataclass(frozen=True)
-class Patch:
-    """A boolean mask cut to its box, whose top left corner is at (x, y)."""
-
-    x: int
-    y: int
-    mask: np.ndarray
-
-    @classmethod
-    def cut(cls, mask: np.ndarray, x: int = 0, y: int = 0) -> "Patch":
-        left, top, width, height = cv2.boundingRect(mask.view(np.uint8)) if mask.size else (0,) * 4
-        return cls(x + left, y + top, mask[top : top + height, left : left + width].copy())
-
-    @property
-    def window(self) -> tuple[slice, slice]:
-        height, width = self.mask.shape
-        return np.s_[self.y : self.y + height, self.x : self.x + width]
-
-
-class Warp:
-    """Carries label maps and patches from the previous frame to the current one."""
-
-    def __init__(self, flow: Flow) -> None:
-        self.sources = source_pixels(flow)
-
-    def labels(self, labels: np.ndarray) -> np.ndarray:
-        return np.append(labels, labels.dtype.type(0)).take(self.sources)
-
-    def patches(self, patches: list[Patch]) -> list[Patch]:
-        """Each is looked for only in the rows and columns that draw on its box."""
-        if not patches:
-            return []
-        height, width = self.sources.shape
-        sources = self.sources.astype(np.int32)
-        rows = sources // width
-        columns, known = sources - rows * width, rows < height
-        spans = [
-            (cells.min(axis, where=known, initial=2**30), cells.max(axis, where=known, initial=-1))
-            for cells, axis in ((rows, 1), (columns, 0))
-        ]
-        canvas = np.zeros((height + 1, width), bool)
-        moved = []
-        for patch in patches:
-            ys, xs = (
-                np.flatnonzero((high >= side.start) & (low < side.stop))
-                for (low, high), side in zip(spans, patch.window, strict=True)
-            )
-            if not (len(ys) and len(xs)):
-                moved.append(Patch(0, 0, np.zeros((0, 0), bool)))
-                continue
-            canvas[patch.window] = patch.mask
-            mask = canvas.take(self.sources[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])
-            canvas[patch.window] = False
-            moved.append(Patch.cut(mask, int(xs[0]), int(ys[0])))
-        return moved
 
 
 @MODELS.register_module()
@@ -97,7 +37,8 @@ class KernelFlowTracker:
         self.max_missed, self.same_class = max_missed, same_class
         self.reset()
 
-    def reset(self) -> None:
+    def reset(self, fps: float | None = None) -> None:
+        """Start a video. This tracker counts in frames, whatever their rate."""
         self.next_id = 1
         self.tracks: InstanceData | None = None  # the visible ones, then the hidden ones
         self.visible = np.zeros((0, 0), np.int32)  # 0 or 1 + a row of `tracks`
@@ -108,13 +49,14 @@ class KernelFlowTracker:
 
         Args:
             instances: int32 [H, W], 0 or 1 + a row of `things`.
-            things: Arrays `labels` [N] and `kernels` [N, C].
+            things: Arrays `labels` [N] and, unless their cue is off, `kernels` [N, C].
             flow: None leaves the masks where they were.
         """
+        kernels = things.kernels if self.kernel_weight else np.zeros((len(things), 1))
         current = InstanceData(
             ids=np.zeros(len(things), int),
             labels=things.labels,
-            kernels=things.kernels / (np.linalg.norm(things.kernels, axis=1, keepdims=True) + 1e-8),
+            kernels=unit(kernels),
             missed=np.zeros(len(things), int),
         )
         tracks = current
@@ -143,10 +85,7 @@ class KernelFlowTracker:
         return tracks.ids[: len(things)].copy()
 
     def _ious(self, warped: Runs, instances: np.ndarray, tracks: int, things: int) -> np.ndarray:
-        old, new = warped.split_with(Runs.of(instances))
-        joint = np.bincount(
-            old.values * (things + 1) + new.values, old.lengths, (tracks + 1) * (things + 1)
-        ).reshape(tracks + 1, things + 1)
+        joint = overlaps(warped, Runs.of(instances), tracks, things)
         areas = joint.sum(0)
         for row, patch in enumerate(self.hidden, tracks + 1 - len(self.hidden)):
             joint[row] = np.bincount(instances[patch.window][patch.mask], minlength=things + 1)

@@ -1,0 +1,110 @@
+"""Copy-paste augmentation (Ghiasi et al., 2021) for street stills."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmgvps.datasets.loading import Clip
+from mmgvps.errors import InputError
+from mmgvps.registry import TRANSFORMS
+from mmgvps.structures.panoptic import PASTED, Runs
+
+
+@dataclass(frozen=True)
+class Cutout:
+    pixels: np.ndarray  # uint8 [h, w, 4], BGR and the mask
+    foot: float  # where its lower edge was, as a share of the image's height
+    class_id: int
+
+
+@TRANSFORMS.register_module()
+class PasteThings:
+    """Paste things from earlier images at about the row where they stood, rescaled and recoloured.
+
+    A pasted thing goes behind the things that stand lower in the image.
+
+    Args:
+        odds: The classes to paste, by name, and how often each is chosen.
+        most: The largest number of things per image.
+        memory: The cut-outs kept per class.
+    """
+
+    def __init__(
+        self,
+        odds: Mapping[str, float],
+        most: int = 8,
+        scales: tuple[float, float] = (0.6, 1.7),
+        memory: int = 1000,
+    ) -> None:
+        self.odds, self.most, self.scales, self.memory = odds, most, scales, memory
+        self.cutouts: dict[str, dict[tuple, Cutout]] = defaultdict(dict)
+
+    def __call__(self, clip: Clip) -> Clip:
+        if clip.keys() & {"prev_img", "right", "depth", "flow"}:
+            raise InputError("PasteThings is for stills: it would not match depth or other views")
+        space, labels = clip["label_space"], clip["truth"].dense()
+        if unknown := self.odds.keys() - {c.name for c in space.categories if c.is_thing}:
+            raise InputError(f"PasteThings: {sorted(unknown)} are not things among the {space}")
+        segments, _, boxes = clip["truth"].regions()
+        things = space.is_instance(segments)
+        feet = {}
+        for segment, box in zip(segments[things].tolist(), boxes[things].tolist(), strict=True):
+            self._remember(clip, labels, segment, box)
+            feet[segment] = box[3]
+
+        names = [name for name in self.odds if self.cutouts[name]]
+        odds = np.array([self.odds[name] for name in names], float)
+        for number in range(np.random.randint(self.most + 1) if names else 0):
+            known = list(self.cutouts[np.random.choice(names, p=odds / odds.sum())].values())
+            cutout = known[np.random.randint(len(known))]
+            self._paste(clip["img"], labels, feet, cutout, (PASTED + number) << 8 | cutout.class_id)
+        clip["truth"] = Runs.of(labels)
+        return clip
+
+    def _remember(self, clip: Clip, labels: np.ndarray, segment: int, box: list[int]) -> None:
+        """Keep a thing that is large enough, compact, and not cut by the image's sides."""
+        space, (x1, y1, x2, y2) = clip["label_space"], box
+        name = space.categories[space.indices[segment & 255]].name
+        mask = labels[y1:y2, x1:x2] == segment
+        if (
+            name in self.odds
+            and y2 - y1 >= 16
+            and mask.mean() > 0.3
+            and 0 < x1 < x2 < len(labels.T)
+        ):
+            known = self.cutouts[name]
+            pixels = np.dstack([clip["img"][y1:y2, x1:x2], mask * np.uint8(255)])
+            known[clip["video"], segment] = Cutout(pixels, y2 / len(labels), segment & 255)
+            if len(known) > self.memory:
+                del known[next(iter(known))]
+
+    def _paste(
+        self,
+        image: np.ndarray,
+        labels: np.ndarray,
+        feet: dict[int, int],
+        cutout: Cutout,
+        segment: int,
+    ) -> None:
+        scale, stretch = np.exp(np.random.uniform(*np.log(self.scales))), np.random.normal(1, 0.07)
+        height, width = np.multiply(cutout.pixels.shape[:2], (scale, scale * stretch))
+        size = np.clip([round(width), round(height)], 1, labels.shape[::-1]).tolist()
+        pixels = cv2.resize(cutout.pixels, size, interpolation=cv2.INTER_AREA)
+        pixels = pixels[:, :: np.random.choice([1, -1])]
+        # The head stays where it was: seen from a car, heads and roofs lie near the horizon.
+        top = cutout.foot * len(labels) - len(cutout.pixels) + np.random.normal(0, 0.1 * height)
+        y = int(np.clip(top, 0, len(labels) - size[1]))
+        x = np.random.randint(labels.shape[1] - size[0] + 1)
+        window, feet[segment] = np.s_[y : y + size[1], x : x + size[0]], y + size[1]
+
+        nearer = [other for other, foot in feet.items() if foot > feet[segment]]
+        cover = pixels[..., 3] / 255 * ~np.isin(labels[window], nearer)
+        if cover.sum() < 0.4 * pixels[..., 3].sum() / 255:
+            return
+        colours = pixels[..., :3] * np.exp(np.random.normal(0, 0.25) + np.random.normal(0, 0.12, 3))
+        soft = cv2.GaussianBlur(cover, (3, 3), np.random.uniform(0.3, 0.8))[..., None]
+        image[window] = soft * colours.clip(0, 255) + (1 - soft) * image[window]
+        labels[window][cover > 0.5] = segment

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from mmengine.structures import InstanceData
+
+from mmgvps.models.trackers.motion import MotionTracker
+
+
+def step(tracker, *columns, **fields):
+    """A frame with a 20x20 thing at each of `columns`. Gives the ids and the labels."""
+    instances = np.zeros((40, 600), np.int32)
+    for number, x in enumerate(columns, 1):
+        instances[10:30, x : x + 20] = number
+    fields = {"labels": np.zeros(len(columns), int), "scores": np.ones(len(columns)), **fields}
+    things = InstanceData(**{key: np.array(value) for key, value in fields.items()})
+    return tracker.update(instances, things, None).tolist(), things.labels.tolist()
+
+
+def test_a_hidden_object_keeps_its_own_motion():
+    tracker = MotionTracker()
+    for x in range(0, 40, 8):
+        assert step(tracker, x, 70)[0] == [1, 2]
+    for _ in range(8):  # it passes behind the one that stands still
+        assert step(tracker, 70)[0] == [2]
+    assert step(tracker, 30, 70, 104)[0] == [3, 2, 1]
+
+
+def test_a_look_alike_elsewhere_is_a_new_object():
+    tracker = MotionTracker()
+    for _ in range(3):
+        step(tracker, 0, embeddings=[[1.0, 0]])
+    assert step(tracker, 300, embeddings=[[1.0, 0]])[0] == [2]
+
+
+@pytest.mark.parametrize(
+    ("cue", "values"),
+    [("embeddings", [[1.0, 0], [0, 1]]), ("positions", [[0.0, 0, 10], [0, 0, 25]])],
+)
+def test_appearance_and_depth_each_settle_what_motion_cannot(cue, values):
+    for order, expected in ((1, [1]), (-1, [2])):
+        tracker = MotionTracker()
+        step(tracker, 80, 100, **{cue: values[::order]})
+        assert step(tracker, 90, **{cue: values[:1]})[0] == expected
+
+
+def test_a_track_keeps_the_class_that_it_mostly_had():
+    tracker = MotionTracker()
+    steps = [step(tracker, 0, labels=[label]) for label in (2, 2, 2, 1, 2, 1)]
+    assert steps == [([1], [2])] * 6
+
+
+@pytest.mark.parametrize(("fps", "expected"), [(30, 1), (3, 2)])
+def test_patience_is_in_seconds(fps, expected):
+    tracker = MotionTracker(patience=1.0)
+    tracker.reset(fps)
+    for columns in [[0]] * 3 + [[]] * 5:
+        step(tracker, *columns)
+    assert step(tracker, 0)[0] == [expected]
+
+
+def test_its_state_stays_bounded_and_ids_stay_distinct():
+    rng, tracker = np.random.default_rng(0), MotionTracker(patience=0.5)
+    for _ in range(200):
+        ids, _ = step(tracker, *rng.integers(0, 580, rng.integers(6)))
+        assert len(set(ids)) == len(ids) and len(tracker.tracks) <= 30
