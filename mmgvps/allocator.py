@@ -1,13 +1,19 @@
-"""A setting for the whole process, so only the commands make it."""
+"""glibc's allocator, which by default faults in every frame-sized block anew."""
 
 import ctypes
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
+_LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def reuse_freed_memory() -> None:
-    """Have glibc keep frame-sized blocks, which it would otherwise fault in anew for each frame."""
-    if platform.system() == "Linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it accepts
-        libc.mallopt(_TRIM_THRESHOLD, 512 << 20)
+    """Have the whole process keep up to 2 GB that it has freed."""
+    if _LIBC:
+        _LIBC.mallopt(_MMAP_MAX, 0)
+        _LIBC.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def release_freed_memory() -> None:
+    if _LIBC:
+        _LIBC.malloc_trim(0)

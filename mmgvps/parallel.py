@@ -29,3 +29,13 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) ->
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """Yield `items`, while a thread makes the next one. An error comes where its item would."""
+    source = ((item,) for item in items)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, source, None)
+        while boxed := coming.result():
+            coming = thread.submit(next, source, None)
+            yield boxed[0]

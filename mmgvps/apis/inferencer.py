@@ -1,42 +1,41 @@
 """Video panoptic segmentation from Python."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from mmengine.dataset import Compose, pseudo_collate
-from mmengine.registry import DefaultScope
+from mmengine.dataset import pseudo_collate
 
+from mmgvps.apis.loading import frame_pipeline, load_model
 from mmgvps.apis.recording import Recording
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
+from mmgvps.engine.tuning import Precision, choose_device, tune
 from mmgvps.errors import InputError
-from mmgvps.geometry.lifting import track_positions, track_shifts
-from mmgvps.geometry.warping import source_pixels
 from mmgvps.io.calibration import read_camera
-from mmgvps.io.classes import load_classes
 from mmgvps.io.fields import clean_depth, clean_flow
-from mmgvps.io.files import blaming
 from mmgvps.io.images import check_same_size, check_size
-from mmgvps.registry import MODELS
+from mmgvps.parallel import ahead
 from mmgvps.structures.camera import Camera
 from mmgvps.structures.flow import Flow
-from mmgvps.structures.panoptic import tracks_of
 from mmgvps.structures.result import FrameResult, Track
+
+Named = tuple[str, dict[str, Any]]  # a frame's name and the arguments of `step`
 
 
 class VPSInferencer:
     """Segments and tracks one video at a time.
 
     Args:
-        model: A shipped model's name, a checkpoint, or a config (then with `checkpoint`).
+        model: A shipped model's name, a checkpoint, an ONNX export, or a config (then with
+            `checkpoint`).
         device: By default CUDA where there is one.
         calib: A calibration file or a `Camera`. A right view and results in metres need it.
         fps: The frame rate, which velocities need. A video file supplies its own.
+        precision: By default bfloat16 where the device computes in it, and otherwise float32.
+        compile: Use `torch.compile`, which takes a minute or more at each new frame size.
     """
 
     def __init__(
@@ -47,35 +46,39 @@ class VPSInferencer:
         device: str | None = None,
         calib: str | Path | Camera | None = None,
         fps: float | None = None,
+        precision: Precision = "auto",
+        compile: bool = False,
     ) -> None:
         if fps is not None and not 0 < fps < math.inf:
             raise InputError(f"the frame rate must be positive, got {fps}")
         self.fps = fps
         self.camera = read_camera(Path(calib)) if isinstance(calib, str | Path) else calib
-        self.model, self.pipeline = _load(model, checkpoint)
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        try:
-            self.model.to(device).eval()
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"device {device}: {str(error).splitlines()[0]}") from error
+        self.model, recipe = load_model(model, checkpoint)
+        self.pipeline = frame_pipeline(recipe)
+        self.model.to(choose_device(device)).eval()
+        tune(self.model, precision, compile)
         self.label_space = self.model.label_space
         self.reset()
 
     def reset(self, fps: float | None = None) -> None:
         """Start a new video. `fps` is its own frame rate, used unless the constructor had one."""
         self.frame_rate = self.fps or fps
-        self._stream = self.model.new_stream()
+        self._stream = self.model.new_stream(self.frame_rate)
         self._previous_image: np.ndarray | None = None
-        self._previous_depth: np.ndarray | None = None
 
     def __call__(self, video: str | Path, right: str | Path | None = None) -> Iterator[FrameResult]:
         """Run on a video file, a folder of frames or one image, as a new video."""
         recording = Recording(Path(video), Path(right) if right else None)
         self.reset(recording.left.fps)
-        for _, arguments in recording:
-            yield self.step(**arguments)
+        for _, result in self.run(recording):
+            yield result
 
-    @torch.inference_mode()
+    def run(self, frames: Iterable[Named]) -> Iterator[tuple[str, FrameResult]]:
+        """`step` through `frames`. The next one is read, and its geometry estimated, meanwhile."""
+        prepared = ((name, self._prepare(**arguments)) for name, arguments in frames)
+        for name, inputs in ahead(prepared):
+            yield name, self._segment(*inputs)
+
     def step(
         self,
         left: np.ndarray,
@@ -90,13 +93,23 @@ class VPSInferencer:
             depth: In metres. It takes the place of matching `right`.
             flow: From the previous frame, in place of estimating it. A bare array is forward flow.
         """
+        return self._segment(*self._prepare(left, right, depth, flow))
+
+    def _prepare(
+        self, left: Any, right: Any = None, depth: Any = None, flow: Any = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         clip = self._clip(left, right, depth, flow)
         image = clip["img"]
-        batch = self.model.data_preprocessor(pseudo_collate([self.pipeline(clip)]))
+        batch = pseudo_collate([self.pipeline(clip)])
+        self._previous_image = image.copy()
+        return image, batch
+
+    @torch.inference_mode()
+    def _segment(self, image: np.ndarray, batch: dict[str, Any]) -> FrameResult:
+        batch = self.model.data_preprocessor(batch)
         sample = self.model.step(batch["inputs"], batch["data_samples"][0], self._stream)
-        result = FrameResult(image, sample.prediction, self._tracks(sample))
-        self._previous_image, self._previous_depth = image.copy(), sample.get("depth")
-        return result
+        in_metres = "positions" in sample.pred_instances
+        return FrameResult(image, sample.prediction, self._tracks(sample), in_metres)
 
     def _clip(self, left: Any, right: Any, depth: Any, flow: Any) -> dict[str, Any]:
         clip: dict[str, Any] = {"img": _as_bgr(left)}
@@ -121,65 +134,28 @@ class VPSInferencer:
 
     def _tracks(self, sample: Any) -> list[Track]:
         things = sample.pred_instances
-        scores = dict(zip(things.ids.tolist(), things.scores.tolist(), strict=True))
+        rows = {id_: row for row, id_ in enumerate(things.ids.tolist())}
         names = {category.id: category.name for category in self.label_space.categories}
-        positions, velocities = self._in_metres(sample)
+
+        def vector(field: str, row: int) -> tuple[float, ...] | None:
+            known = field in things and not np.isnan(things[field][row]).any()
+            return tuple(things[field][row].round(3).tolist()) if known else None
+
         regions = zip(*(column.tolist() for column in sample.prediction.regions()), strict=True)
         return [
             Track(
                 id_,
                 segment & 255,
                 names[segment & 255],
-                round(scores[id_], 4),
+                round(float(things.scores[rows[id_]]), 4),
                 tuple(box),
                 area,
-                *(
-                    tuple(vectors[id_].round(3).tolist()) if id_ in vectors else None
-                    for vectors in (positions, velocities)
-                ),
+                vector("positions", rows[id_]),
+                vector("velocities", rows[id_]),
             )
             for segment, area, box in regions
             if (id_ := segment >> 8)
         ]
-
-    def _in_metres(self, sample: Any) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-        """Position and velocity by track id, as far as the inputs allow."""
-        if "depth" not in sample or "camera" not in sample:
-            return {}, {}
-        ids = sample.prediction.map(tracks_of).dense()
-        ids = cv2.resize(ids, sample.img_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        positions = track_positions(ids, sample.depth, sample.camera)
-        if not self.frame_rate or self._previous_depth is None or "flow" not in sample:
-            return positions, {}
-        sources = source_pixels(sample.flow)
-        shifts = track_shifts(ids, sample.depth, self._previous_depth, sources, sample.camera)
-        return positions, {id_: shift * self.frame_rate for id_, shift in shifts.items()}
-
-
-def _load(model: str | Path, weights: str | Path | None) -> tuple[Any, Compose]:
-    """The model with its weights, and its test pipeline without the step that reads files."""
-    is_config = Path(model).suffix == ".py"
-    if is_config != (weights is not None):
-        raise InputError(
-            f"{model}: give a config together with a checkpoint, or a checkpoint alone"
-        )
-    weights = weights or model
-    checkpoint, stored = checkpoints.read_checkpoint(weights)
-    recipe = stored
-    if is_config:
-        config = load_config(model)
-        recipe = checkpoints.make_recipe(config, load_classes(config.model.classes))
-    with blaming(weights), DefaultScope.overwrite_default_scope("mmgvps"):
-        if recipe is None or not recipe["pipeline"]:
-            raise InputError("does not describe its model and test pipeline; give its config too")
-        if not is_config:
-            checkpoints.check_types(recipe)
-        network = MODELS.build(recipe["model"])
-        checkpoints.check_classes(stored, network.label_space)
-        checkpoints.load_weights(network, checkpoint["state_dict"])
-        return network, Compose(
-            [t for t in recipe["pipeline"] if not t["type"].endswith("LoadClip")]
-        )
 
 
 def _as_bgr(image: np.ndarray) -> np.ndarray:

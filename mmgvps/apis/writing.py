@@ -7,18 +7,21 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from tqdm import tqdm
 
-from mmgvps.io.files import blaming
+from mmgvps.io.files import append_line
 from mmgvps.io.results import WRITERS, ResultWriter
 from mmgvps.io.video import VideoWriter
 from mmgvps.structures.result import FrameResult
-from mmgvps.visualization.overlay import draw_overlay
+from mmgvps.visualization.birds_eye import BirdsEye
+from mmgvps.visualization.overlay import draw_segments
 
 if TYPE_CHECKING:
     from mmgvps.apis.inferencer import VPSInferencer
 
 JSONL_FORMAT = 1
+AXES = "left camera: x right, y down, z forward, in m; velocity relative to it, in m/s"
 PLAYBACK_FPS = 10  # of the overlay, when the frame rate is unknown
 
 
@@ -27,7 +30,7 @@ def outputs_of(video: str, formats: Iterable[str]) -> list[str]:
     return [*maps, f"{video}.jsonl", f"{video}.mp4"]
 
 
-class _Outputs(ExitStack):
+class Outputs(ExitStack):
     """The files of one video. None is created before the first result exists."""
 
     def __init__(
@@ -43,14 +46,18 @@ class _Outputs(ExitStack):
         record: dict[str, Any] = {"format": JSONL_FORMAT, "frame": frame, "index": index}
         if self.fps:
             record["time"] = round(index / self.fps, 4)
+        if result.in_metres:
+            record["axes"] = AXES
         record["tracks"] = [track.to_json() for track in result.tracks]
-        path = self.folder / f"{self.video}.jsonl"
-        with blaming(path), path.open("a") as file:
-            file.write(json.dumps(record) + "\n")
+        append_line(self.folder / f"{self.video}.jsonl", json.dumps(record))
         if index == 0:
             movie = VideoWriter(self.folder / f"{self.video}.mp4", self.fps or PLAYBACK_FPS)
             self.movie = self.enter_context(closing(movie))
-        self.movie.write(draw_overlay(result, self.space))
+            self.map = BirdsEye(len(result.image)) if result.in_metres else None
+        picture = draw_segments(result.image, result.segments, self.space)
+        self.movie.write(
+            np.hstack([picture, self.map.draw(result.tracks)]) if self.map else picture
+        )
 
 
 def write_video(
@@ -66,13 +73,12 @@ def write_video(
     However it ends, the frames done so far are in all the outputs and the overlay plays.
     """
     with (
-        _Outputs(vps, folder, video, writers) as outputs,
+        Outputs(vps, folder, video, writers) as outputs,
         ThreadPoolExecutor(1) as thread,
         tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
     ):
         writing = thread.submit(lambda: None)
-        for index, (name, arguments) in enumerate(frames):
-            result = vps.step(**arguments)
+        for index, (name, result) in enumerate(vps.run(frames)):
             writing.result()
             writing = thread.submit(outputs.write, index, name, result)
             progress.update()

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import cv2
 
-from mmgvps.cli.options import add_classes, open_reader
+from mmgvps.cli.options import add_classes, check_report_file, open_reader
 from mmgvps.datasets.readers.catalogue import READERS
-from mmgvps.errors import InputError
 from mmgvps.evaluation.offline import evaluate
 from mmgvps.evaluation.report import format_report
-from mmgvps.io.files import read_json, write_json
+from mmgvps.io.files import write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,16 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--switches", action="store_true", help="list the id switches")
 
 
-def _is_report(path: Path) -> bool:
-    try:
-        return "per_window" in (content := read_json(path)) and "format" in content
-    except (InputError, TypeError):
-        return False
-
-
 def run(args: argparse.Namespace) -> None:
-    if args.json and args.json.is_file() and args.json.stat().st_size and not _is_report(args.json):
-        raise InputError(f"{args.json}: exists and is not an earlier report; choose another name")
+    check_report_file(args.json, "per_window")
     cv2.setNumThreads(1)  # the frames are spread over the cores already
     report = evaluate(open_reader(args, args.truth, args.split), args.prediction, args.windows)
     print(format_report(report))

@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mmgvps import __version__
-from mmgvps.cli import demo, evaluate, predict, prepare, run
-from mmgvps.cli.allocator import reuse_freed_memory
+from mmgvps.allocator import reuse_freed_memory
+from mmgvps.cli import benchmark, demo, evaluate, export, predict, prepare, run
 from mmgvps.errors import InputError
 
 COMMANDS = {
@@ -16,6 +16,8 @@ COMMANDS = {
     "prepare": (prepare.add_arguments, prepare.run, "check a data set; cache its depth and flow"),
     "train": (run.add_train_arguments, run.train, "train a model from a config"),
     "test": (run.add_test_arguments, run.test, "score a checkpoint on a config's test data"),
+    "benchmark": (benchmark.add_arguments, benchmark.run, "time our models and their peers"),
+    "export": (export.add_arguments, export.run, "write a model as ONNX"),
 }
 
 
@@ -27,8 +29,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         add_arguments(commands.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
     reuse_freed_memory()
+    return report_errors(COMMANDS[args.command][1], args)
+
+
+def report_errors(command: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
+    """Run a command and give its exit status. A user's mistake becomes one line."""
     try:
-        COMMANDS[args.command][1](args)
+        command(args)
     except (InputError, OSError) as error:
         # A data loader's worker puts its traceback before the message.
         message = str(error).strip().splitlines()[-1].removeprefix("mmgvps.errors.InputError: ")

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from mmgvps.datasets.given_geometry import GivenGeometry
 from mmgvps.datasets.readers import catalogue
 from mmgvps.datasets.readers.base import Reader
 from mmgvps.errors import InputError
+from mmgvps.io.files import read_json
 
 
 def add_given_geometry(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +32,18 @@ def given_geometry(args: argparse.Namespace) -> GivenGeometry:
     return GivenGeometry(args.depth, args.disparity, args.flow, args.flow_direction)
 
 
+def add_tuning(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--device", help="such as cpu or cuda:1 (default: CUDA where there is one)")
+    add(
+        "--precision",
+        choices=["auto", "float32", "bfloat16"],
+        default="auto",
+        help="auto (default) is bfloat16 where the device computes in it",
+    )
+    add("--compile", action="store_true", help="use torch.compile: slow to start, then faster")
+
+
 def add_classes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--classes", metavar="NAME|FILE", help="a label space in place of the data set's own"
@@ -38,6 +52,15 @@ def add_classes(parser: argparse.ArgumentParser) -> None:
 
 def open_reader(args: argparse.Namespace, root: Path, split: str) -> Reader:
     return catalogue.READERS[args.dataset](root, split, args.classes)
+
+
+def check_report_file(path: Path | None, key: str) -> None:
+    """Refuse to replace a file, unless it is an earlier report of the kind that has `key`."""
+    if path and path.is_file() and path.stat().st_size:
+        with suppress(InputError, TypeError):
+            if {key, "format"} <= set(read_json(path)):
+                return
+        raise InputError(f"{path}: exists and is not an earlier report; choose another name")
 
 
 def parse_settings(words: list[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from mmgvps.cli.options import add_given_geometry, given_geometry
+from mmgvps.cli.options import add_given_geometry, add_tuning, given_geometry
 from mmgvps.errors import InputError
 from mmgvps.io.output_folder import check_outputs, output_folder
 from mmgvps.io.results import WRITERS
@@ -24,9 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--calib", type=Path, metavar="FILE", help="stereo calibration")
     add_given_geometry(parser)
     add("--fps", type=float, metavar="N", help="frame rate (default: the video file's)")
-    add("--model", default="street", help="shipped name, checkpoint or config (default: street)")
+    add(
+        "--model",
+        default="street",
+        help="shipped name (default: street), checkpoint, config or ONNX",
+    )
     add("--checkpoint", metavar="FILE", help="the weights, when --model is a config")
-    add("--device", help="such as cpu or cuda:1 (default: CUDA where there is one)")
+    add_tuning(parser)
     add("--format", choices=list(WRITERS), default="step", help="a format to write beside STEP's")
     add("--overwrite", action="store_true", help="replace earlier results of the same names")
 
@@ -60,7 +64,13 @@ def run(args: argparse.Namespace) -> None:
     from mmgvps.apis.inferencer import VPSInferencer
 
     vps = VPSInferencer(
-        args.model, args.checkpoint, device=args.device, calib=args.calib, fps=args.fps
+        args.model,
+        args.checkpoint,
+        device=args.device,
+        precision=args.precision,
+        compile=args.compile,
+        calib=args.calib,
+        fps=args.fps,
     )
     with output_folder(args.out, outputs, args.overwrite, inputs) as folder:
         writers = [WRITERS[name](folder, vps.label_space) for name in formats]

@@ -31,6 +31,7 @@ def add_train_arguments(parser: argparse.ArgumentParser) -> None:
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or the file name of a shipped one")
     parser.add_argument("checkpoint", help="a checkpoint file or a shipped model's name")
+    parser.add_argument("--show-dir", metavar="DIR", help="draw each frame beside its truth")
     parser.add_argument("--split", help="the split to test on, in place of the config's")
     parser.add_argument("--format", choices=list(WRITERS), help="also write the predictions")
     parser.add_argument("--out", metavar="DIR", help="where to (default: WORK_DIR/results)")
@@ -73,6 +74,9 @@ def test(args: argparse.Namespace) -> None:
     config.resume, config.load_from = False, args.checkpoint
     if args.split:
         config.test_dataloader.dataset.reader.split = args.split
+    if args.show_dir:
+        show = {"type": "mmgvps.ShowTracks", "folder": args.show_dir}
+        config.custom_hooks = [*config.get("custom_hooks", []), show]
     if args.format or args.out:
         folder = args.out or f"{config.work_dir}/results"
         files = {"type": "mmgvps.ResultFiles", "folder": folder, "format": args.format or "step"}

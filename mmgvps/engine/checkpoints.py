@@ -72,10 +72,14 @@ def read_checkpoint(name: str | Path) -> tuple[dict[str, Any], Recipe | None]:
             checkpoint = _unpickle(path)
         meta = checkpoint.setdefault("meta", {})
         meta.pop("config", None)  # Python text, which Runner.resume would execute
-        recipe = json.loads(meta.get("mmgvps", "null"))
-        if recipe and recipe["format"] > RECIPE_FORMAT:
-            raise InputError(f"has format {recipe['format']}, which needs a newer mmgvps")
-    return checkpoint, recipe
+        return checkpoint, parse_recipe(meta)
+
+
+def parse_recipe(metadata: Mapping[str, Any]) -> Recipe | None:
+    recipe = json.loads(metadata.get("mmgvps", "null"))
+    if recipe and recipe["format"] > RECIPE_FORMAT:
+        raise InputError(f"has format {recipe['format']}, which needs a newer mmgvps")
+    return recipe
 
 
 def check_types(config: Any) -> None:

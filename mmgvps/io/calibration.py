@@ -12,7 +12,7 @@ def read_camera(path: Path) -> Camera:
     """Read KITTI's text, Cityscapes' JSON, or JSON with `focal`, `baseline` and maybe `centre`."""
     with blaming(path, KeyError, TypeError, ZeroDivisionError):
         text = path.read_text(encoding="utf-8-sig")
-        if not text.lstrip().startswith("{"):
+        if "{" not in text:
             return _kitti(text)
         values = json.loads(text)
         if "intrinsic" in values:

@@ -104,5 +104,17 @@ def write_bytes(path: Path, data: bytes | memoryview) -> None:
         partial.write_bytes(data)
 
 
+def append_line(path: Path, line: str) -> None:
+    """Add the whole line or, on a full disk, none of it."""
+    size = path.stat().st_size if path.exists() else 0
+    with blaming(path):
+        try:
+            with path.open("a", encoding="utf-8") as file:
+                file.write(line + "\n")
+        except OSError:
+            os.truncate(path, size)
+            raise
+
+
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     write_bytes(path, json.dumps(value, indent=indent, allow_nan=False).encode() + b"\n")

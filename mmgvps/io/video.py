@@ -15,6 +15,8 @@ from mmgvps.io.files import blaming, entries, files_by_stem, some
 from mmgvps.io.images import IMAGE_SUFFIXES, check_size, read_image
 from mmgvps.structures.video import Source
 
+BT601 = 6  # in FFmpeg's numbering
+
 
 class Footage:
     """One video, however it is stored. Opening it reads the header or the listing alone.
@@ -107,6 +109,7 @@ class VideoWriter:
         rate = Fraction(fps).limit_denominator(1001)
         self.stream = self.container.add_stream("libx264", rate, {"preset": "superfast"})
         self.stream.pix_fmt = "yuv420p"
+        self.stream.codec_context.colorspace = BT601  # OpenCV's; players would guess by the size
 
     def write(self, image: np.ndarray) -> None:
         height, width = image.shape[:2]

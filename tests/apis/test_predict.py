@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import av
 import cv2
@@ -14,7 +15,10 @@ from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.engine.checkpoints import SHIPPED
 from mmgvps.errors import InputError
+from mmgvps.io.files import append_line
 from mmgvps.io.video import VideoWriter
+from mmgvps.structures.label_space import distinct_colour
+from mmgvps.visualization.birds_eye import BirdsEye
 
 
 @pytest.fixture
@@ -87,6 +91,15 @@ def test_predict_and_the_python_api_agree(drive, tmp_path, cli):
             assert set(classes[y, x]) == {track["class"]}
     assert any("velocity" in track for track in lines[1]["tracks"])
     assert not any("velocity" in track for track in lines[0]["tracks"])
+    assert lines[0]["axes"].startswith("left camera")
+    with av.open(str(tmp_path / "out/drive.mp4")) as movie:
+        above = next(movie.decode(video=0)).to_ndarray(format="rgb24")[:, 384:].astype(int)
+    nearest = min(
+        (t for t in lines[0]["tracks"] if "position" in t), key=lambda t: t["position"][2]
+    )
+    x, y = BirdsEye(192).pixel(*nearest["position"][::2])
+    assert above.shape == (192, 192, 3) and y < 190
+    assert np.abs(above[y, x] - distinct_colour(nearest["id"])).max() < 70
     assert (tmp_path / "out/mots/drive.txt").stat().st_size
 
 
@@ -225,21 +238,48 @@ def test_an_earlier_run_is_replaced_only_whole_and_when_asked(drive, tmp_path, c
 
 
 def test_ctrl_c_keeps_the_frames_done(drive, tmp_path, monkeypatch):
-    step, calls = VPSInferencer.step, []
+    segment, calls = VPSInferencer._segment, []
 
-    def interrupted(self, **arguments):
+    def interrupted(self, *arguments):
         calls.append(None)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return step(self, **arguments)
+        return segment(self, *arguments)
 
-    monkeypatch.setattr(VPSInferencer, "step", interrupted)
+    monkeypatch.setattr(VPSInferencer, "_segment", interrupted)
     assert main(["predict", str(drive), "--out", str(tmp_path / "out")]) == 130
     assert (
         len(read_maps(tmp_path / "out/panoptic_maps/drive"))
         == frames_in(tmp_path / "out/drive.mp4")
         == 2
     )
+
+
+def test_a_corrupt_frame_keeps_all_frames_before_it(drive, tmp_path, cli):
+    trees.save(drive / "000003.png", "text")
+    assert "000003.png" in cli("predict", drive, "--out", tmp_path / "out", fails=True)
+    assert (
+        len(read_lines(tmp_path / "out/drive.jsonl")) == frames_in(tmp_path / "out/drive.mp4") == 3
+    )
+
+
+def test_a_full_disk_leaves_only_whole_results(drive, tmp_path, cli):
+    resource = pytest.importorskip("resource")
+    for number in range(4, 40):
+        shutil.copy(drive / "000000.png", drive / f"{number:06}.png")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, limits[1]))
+    try:
+        error = cli("predict", drive, "--out", tmp_path / "out", fails=True)
+        append_line(tmp_path / "lines", "whole")
+        with pytest.raises(InputError, match="lines: File too large"):
+            append_line(tmp_path / "lines", "x" * 20_000)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert re.search(r"out/.*drive.*: File too large", error)
+    lines = read_lines(tmp_path / "out/drive.jsonl")
+    assert 0 < len(lines) <= len(read_maps(tmp_path / "out/panoptic_maps/drive"))
+    assert (tmp_path / "lines").read_text() == "whole\n"
 
 
 def test_step_takes_frames_as_users_hold_them():

@@ -11,26 +11,13 @@ from pathlib import Path
 import pytest
 import torch
 from support import models, trees
+from support.shell import mim
 
-from mmgvps import VPSInferencer
+from mmgvps import CONFIGS, VPSInferencer
 from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import CONFIGS, load_config
+from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
-
-
-def mim(folder, *arguments):
-    """Runs outside the checkout, so that it uses the installed package."""
-    program = Path(sys.executable).with_name("mim")
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    environment |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
-    options = {"cwd": folder, "env": environment, "capture_output": True, "text": True}
-    # Given a package that is absent, mim would offer to fetch one of that name.
-    if subprocess.run([sys.executable, "-c", "import mmgvps"], **options).returncode:
-        pytest.skip("mim needs mmgvps installed; `make test` does that")
-    done = subprocess.run([program, *map(str, arguments)], timeout=400, **options)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
 
 
 def train(cli, folder, *options, **expect):
@@ -277,3 +264,41 @@ test_dataloader = dict(num_workers=1)
     assert "exists already" in cli(*test, fails=True)
     cli(*test, "--split", "test", "--out", tmp_path / "server")
     assert len(list((tmp_path / "server/pan_pred").glob("0010_*.png"))) == 6
+
+
+def test_half_precision_accumulation_and_tensorboard_work_by_config(tmp_path, cli, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    text = f"""
+_base_ = "{CONFIGS}/gvps/{models.TINY}"
+optim_wrapper = dict(type="Bf16OptimWrapper", accumulative_counts=2)
+visualizer = dict(type="Visualizer", name="tb", vis_backends=[dict(type="TensorboardVisBackend")])
+"""
+    dtypes, forward = set(), torch.nn.BatchNorm2d.forward
+    monkeypatch.setattr(
+        torch.nn.BatchNorm2d, "forward", lambda s, x: dtypes.add(x.dtype) or forward(s, x)
+    )
+    config = trees.save(tmp_path / "mine.py", text)
+    cli("train", config, "--work-dir", tmp_path, "--cfg-options", *models.QUICK)
+    assert torch.bfloat16 in dtypes
+    state = checkpoints.read_checkpoint(tmp_path / "iter_2.pth")[0]["optimizer"]["state"]
+    assert state[0]["step"] == 1
+    events = EventAccumulator(str(next(tmp_path.glob("*/vis_data")))).Reload()
+    assert {"loss", "VPQ"} <= set(events.Tags()["scalars"])
+
+
+def test_training_stops_early_when_vpq_stalls(tmp_path, cli):
+    hook = dict(
+        load_config("gvps_v5_r50_cityscapes-vps.py").custom_hooks[0], patience=1, min_delta=50
+    )
+    text = f'_base_ = "{CONFIGS}/gvps/{models.TINY}"\ncustom_hooks = [{hook!r}]'
+    options = [*models.QUICK, "train_cfg.max_iters=50", "default_hooks.checkpoint.max_keep_ckpts=9"]
+    cli(
+        "train",
+        trees.save(tmp_path / "mine.py", text),
+        "--work-dir",
+        tmp_path,
+        "--cfg-options",
+        *options,
+    )
+    assert sorted(path.name for path in tmp_path.glob("iter_*")) == ["iter_2.pth", "iter_4.pth"]

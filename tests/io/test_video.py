@@ -97,3 +97,16 @@ def test_a_photos_orientation_tag_is_applied(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(trees.shots()[0].left).save(tmp_path / "a.jpg", exif=exif)
     assert pixels(tmp_path / "a.jpg")[0].shape[:2] == image_size(tmp_path / "a.jpg") == (128, 64)
+
+
+@pytest.mark.parametrize(("matrix", "yuv"), [(1, (81, 120, 197)), (6, (93, 113, 197))])
+def test_a_videos_colour_matrix_is_applied(tmp_path, matrix, yuv):
+    """Both are RGB (200, 40, 60): in BT.709, as HD cameras record it, and in BT.601."""
+    planes = np.repeat(np.uint8(yuv), [4096, 1024, 1024]).reshape(96, 64)
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 10, width=64, height=64, pix_fmt="yuv420p")
+        stream.codec_context.colorspace = matrix
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+        container.mux(stream.encode())
+    ((_, pixels),) = Footage(tmp_path / "a.mp4")
+    assert pixels()[9, 9].tolist() == pytest.approx([60, 40, 200], abs=4)

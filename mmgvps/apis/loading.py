@@ -1,0 +1,49 @@
+"""From what the user names to a model with its weights."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.dataset import Compose
+from mmengine.registry import DefaultScope
+
+from mmgvps.engine import checkpoints
+from mmgvps.engine.configs import load_config
+from mmgvps.engine.onnx import OnnxRuntime
+from mmgvps.errors import InputError
+from mmgvps.io.classes import load_classes
+from mmgvps.io.files import blaming
+from mmgvps.registry import MODELS
+
+
+def load_model(model: str | Path, weights: str | Path | None = None) -> tuple[Any, Any]:
+    """The model and its recipe. `weights` goes with a config."""
+    is_config = Path(model).suffix == ".py"
+    if is_config != (weights is not None):
+        raise InputError(
+            f"{model}: give a config together with a checkpoint, or a checkpoint alone"
+        )
+    weights = weights or model
+    exported = OnnxRuntime(Path(weights)) if Path(weights).suffix == ".onnx" else None
+    checkpoint, stored = ({}, exported.recipe) if exported else checkpoints.read_checkpoint(weights)
+    recipe = stored
+    if is_config:
+        config = load_config(model)
+        recipe = checkpoints.make_recipe(config, load_classes(config.model.classes))
+    with blaming(weights), DefaultScope.overwrite_default_scope("mmgvps"):
+        if recipe is None or not recipe["pipeline"]:
+            raise InputError("does not describe its model and test pipeline; give its config too")
+        if not is_config:
+            checkpoints.check_types(recipe)
+        network = MODELS.build(recipe["model"])
+        checkpoints.check_classes(stored, network.label_space)
+        if exported:
+            network.runtime = exported
+        else:
+            checkpoints.load_weights(network, checkpoint["state_dict"])
+        return network, recipe
+
+
+def frame_pipeline(recipe: checkpoints.Recipe) -> Compose:
+    """The test pipeline without the step that reads files."""
+    with DefaultScope.overwrite_default_scope("mmgvps"):
+        return Compose([t for t in recipe["pipeline"] if not t["type"].endswith("LoadClip")])

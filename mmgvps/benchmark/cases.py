@@ -1,0 +1,183 @@
+"""The measurements. Each gives `Clock.report`, in which the stage `step` is a whole frame."""
+
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import DefaultScope
+
+from mmgvps.apis.inferencer import VPSInferencer
+from mmgvps.apis.loading import load_model
+from mmgvps.apis.writing import Outputs
+from mmgvps.benchmark import literal, scenes
+from mmgvps.benchmark.clock import WARM_UP, Clock, size_of
+from mmgvps.benchmark.peers import Peer
+from mmgvps.datasets.packing import PackClip
+from mmgvps.datasets.synthetic.render import street_camera
+from mmgvps.engine.configs import load_config
+from mmgvps.engine.tuning import Precision, blank_input, choose_dtype, tune
+from mmgvps.io.results import StepWriter
+from mmgvps.io.video import Footage, VideoWriter
+from mmgvps.models.heads import decoding
+from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
+from mmgvps.registry import MODELS
+from mmgvps.structures.panoptic import Runs, segments_of
+
+Report = dict[str, Any]
+Clips = list[dict[str, Any]]
+STAGES = {"EstimateDepth": "stereo", "EstimateFlow": "flow"}
+
+
+@dataclass
+class Bench:
+    device: torch.device
+    precision: Precision
+    compile: bool
+    repeats: int
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return choose_dtype(self.precision, self.device)
+
+    def peer(self, name: str, images: list[np.ndarray], objects: int) -> Report:
+        clock, peer = Clock(self.device), Peer(name, objects, self.device, self.dtype)
+        size = peer.size(images[0])  # this also warms it up
+        for image in scenes.cycle(images, self.repeats):
+            clock.timed("step", peer)(image)
+        return clock.report(0) | size | {"objects": objects}
+
+    def street(self, frames: list[dict[str, Any]]) -> Report:
+        """`VPSInferencer.step` on each of `frames`, its arguments, and `predict`'s other work."""
+        clock, (height, width) = Clock(self.device), frames[0]["left"].shape[:2]
+        camera = street_camera((height, width))
+        vps = VPSInferencer(
+            device=str(self.device), calib=camera, precision=self.precision, compile=self.compile
+        )
+        steps = vps.pipeline.transforms
+        for i, step in enumerate(steps):
+            if stage := STAGES.get(type(step).__name__):
+                steps[i] = clock.timed(stage, step)
+        network = vps.model.runtime
+
+        def runtime(image: torch.Tensor) -> Any:
+            self.padded = image.shape[2:]
+            return network(image)
+
+        vps.model.runtime = runtime
+        _time_stages(clock, vps.model)
+        results = [clock.timed("step", vps.step)(**frame) for frame in frames]
+        with tempfile.TemporaryDirectory() as name:
+            folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
+            with Outputs(vps, folder, "out", [writer]) as outputs:
+                for index, result in enumerate(results):
+                    clock.timed("writing", outputs.write)(index, str(index), result)
+            with closing(VideoWriter(folder / "in.mp4", 10)) as movie:
+                for frame in frames:
+                    movie.write(frame["left"])
+            decoded = (pixels() for _, pixels in Footage(folder / "in.mp4"))
+            for _ in frames:
+                clock.timed("decode", next)(decoded)
+        report = clock.report() | {"objects": round(np.mean([len(r.tracks) for r in results]))}
+        plain = load_model("street")[0].eval()
+        return report | size_of(plain, lambda: plain.network(blank_input(plain, *self.padded)))
+
+    def _paper_model(self) -> Any:
+        config = load_config("gvps_r50_cityscapes-vps.py").model
+        config.data_preprocessor.depth_stats = (15.0, 20.0)
+        with DefaultScope.overwrite_default_scope("mmgvps"):
+            return MODELS.build(config).to(self.device).eval()
+
+    @torch.inference_mode()
+    def paper(self, clips: Clips, objects: int, plain: bool) -> Report:
+        """The untrained V5 with depth and flow given: tuned or, if `plain`, in its literal form."""
+        clock, model = Clock(self.device), self._paper_model()
+        parameters = size_of(model, lambda: None)
+        things, stream = scenes.planted(clips[0], objects, self.device), model.new_stream()
+        if plain:
+            stream.tracker = literal.Tracker()
+            model.head.decode = partial(literal.merge, num_things=8, settings=model.head.settings)
+        else:
+            tune(model, self.precision, self.compile)
+        network = model.runtime or model.network
+        images: list[torch.Tensor] = []
+
+        def runtime(image: torch.Tensor, summary: Any, *flow: Any) -> dict[str, torch.Tensor]:
+            if plain and images:
+                summary = model.neck.summarise(model.backbone(images[0]))
+            images[:] = [image]
+            return network(image, summary, *flow) | things
+
+        def step(clip: dict[str, Any]) -> Any:
+            batch = model.data_preprocessor(pseudo_collate([PackClip()(clip)]))
+            return model.step(batch["inputs"], batch["data_samples"][0], stream)
+
+        model.runtime = runtime
+        step(clips[0])
+        size = size_of(model, lambda: step(clips[1])) | {
+            "million_parameters": parameters["million_parameters"]
+        }
+        _time_stages(clock, model)
+        warm_up = WARM_UP if self.compile or self.device.type == "cuda" else 0
+        for clip in scenes.cycle(clips, warm_up + self.repeats + 1)[1:]:
+            found = clock.timed("step", step)(clip).pred_instances
+        return clock.report(warm_up) | size | {"objects": len(found)}
+
+    @torch.inference_mode()
+    def crowd(self, clips: Clips, objects: int, plain: bool) -> Report:
+        """Masks, merge and tracking alone."""
+        height, width = shape = clips[0]["img"].shape[:2]
+        features = torch.rand(height // 4, width // 4, 256, device=self.device).permute(2, 0, 1)
+        proposals = scenes.planted(clips[0], objects, self.device) | {"features": features}
+        merge = literal.merge if plain else decoding.segment
+        clock, tracker = Clock(self.device), literal.Tracker() if plain else KernelFlowTracker()
+
+        def step(clip: dict[str, Any]) -> np.ndarray:
+            found = clock.timed("masks", merge)(proposals, shape, 8, decoding.Settings())
+            update = clock.timed("tracking", tracker.update)
+            return update(found.instances, found.things, clip.get("flow"))
+
+        for clip in scenes.cycle(clips, self.repeats + 1):
+            ids = clock.timed("step", step)(clip)
+        return clock.report(1) | {"objects": len(ids)}
+
+    def training(self, clips: Clips, objects: int) -> Report:
+        """Forward and backward of V5 on one pair; `losses` is the targets' and losses' share."""
+        clock, model = Clock(self.device), self._paper_model().train()
+        labels = clips[1]["truth"].dense() % 256
+        boxes = scenes.scattered_boxes(objects, labels.shape).astype(int)
+        for track, (x1, y1, x2, y2) in enumerate(boxes, 1):
+            labels[y1:y2, x1:x2] = segments_of(13, track)
+        clip = clips[1] | {"truth": Runs.of(labels), "label_space": model.label_space}
+        clip |= {"prev_img": clips[0]["img"], "prev_depth": clips[0]["depth"]}
+        batch = model.data_preprocessor(pseudo_collate([PackClip(training=True)(clip)]))
+        half = torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32)
+
+        def learn(losses: Any) -> None:
+            with half:
+                total: Any = sum(losses().values())
+            total.backward()
+
+        outputs: list[Any] = []
+        model.head.register_forward_hook(lambda _, __, output: outputs.append(output))
+        for _ in range(self.repeats + 1):
+            clock.timed("step", learn)(lambda: model(**batch, mode="loss"))
+        levels, features = outputs[-1]
+        for level in levels:
+            for name in ("centres", "regions", "kernels", "boxes"):
+                setattr(level, name, getattr(level, name).detach().requires_grad_())
+        model.head.forward = lambda _: (levels, features.detach().requires_grad_())
+        for _ in range(self.repeats + 1):
+            clock.timed("losses", learn)(lambda: model.head.loss((), batch["data_samples"]))
+        return clock.report(1) | {"objects": objects}
+
+
+def _time_stages(clock: Clock, model: Any) -> None:
+    model.runtime = clock.timed("network", model.runtime)
+    model.head.decode = clock.timed("masks", model.head.decode)
+    model.track = clock.timed("tracking", model.track)

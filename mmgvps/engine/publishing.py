@@ -1,0 +1,29 @@
+"""From a training checkpoint, ours or Panoptic FCN's, to a file to hand out."""
+
+from pathlib import Path
+
+from mmengine.registry import DefaultScope
+
+from mmgvps.engine import checkpoints
+from mmgvps.engine.configs import load_config
+from mmgvps.engine.detectron2 import convert
+from mmgvps.errors import InputError
+from mmgvps.io.files import blaming
+from mmgvps.registry import MODELS
+
+
+def publish(config: str, checkpoint: str, output: Path, detectron2: bool = False) -> None:
+    if output.suffix != ".safetensors" or output.exists():
+        raise InputError(f"{output}: must be a new file whose name ends in .safetensors")
+    settings = load_config(config)
+    with DefaultScope.overwrite_default_scope("mmgvps"):
+        model = MODELS.build(settings.model)
+    content, stored = checkpoints.read_checkpoint(checkpoint)
+    with blaming(checkpoint):
+        checkpoints.check_classes(stored, model.label_space)
+        weights = content["state_dict"]
+        if detectron2:
+            weights = convert(weights.get("model", weights), model)
+        checkpoints.load_weights(model, weights)
+    recipe = checkpoints.make_recipe(settings, model.label_space)
+    checkpoints.write_safetensors(output, model.state_dict(), recipe)

@@ -1,0 +1,119 @@
+"""Making a trained model fast. After this it only predicts."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from mmgvps.engine.cuda_graph import Replayed
+from mmgvps.errors import InputError
+from mmgvps.models.heads.layers import ConvUnit
+from mmgvps.models.segmentors.gvps import GVPS
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def choose_device(name: str | None) -> torch.device:
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {name}: {str(error).splitlines()[0]}") from error
+
+
+def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    if precision == "auto":
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        if device.type == "cuda":
+            native = torch.cuda.get_device_capability(device) >= (8, 0)
+        return torch.bfloat16 if native else torch.float32
+    if precision not in ("float32", "bfloat16"):
+        raise InputError(f"the precision is auto, float32 or bfloat16, not {precision!r}")
+    return getattr(torch, precision)
+
+
+class _Wiring(TorchFunctionMode):
+    """Notes what each convolution feeds and what feeds each batch norm, by their tensors' ids."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outputs: dict[
+            int, tuple[int, Tensor]
+        ] = {}  # the tensor keeps its id from being reused
+        self.feeds: dict[int, set[int | None]] = defaultdict(set)
+        self.fed_by: dict[int, set[int | None]] = defaultdict(set)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if any(isinstance(leaf, Tensor) for leaf in tree_leaves(result)):
+            leaves = tree_leaves((args, kwargs))
+            convs = [self.outputs[id(leaf)][0] for leaf in leaves if id(leaf) in self.outputs]
+            norm = id(args[1]) if func is F.batch_norm else None
+            for conv in convs:
+                self.feeds[conv].add(norm)
+            if norm:
+                self.fed_by[norm].add(convs[0] if convs else None)
+            if func is torch.conv2d:
+                self.outputs[id(result)] = (id(args[1]), result)
+        return result
+
+
+@torch.no_grad()
+def fold_norms(model: nn.Module, run: Callable[[], Any]) -> None:
+    """Fold each batch norm into the convolution that feeds it alone, as seen during `run`."""
+    for unit in [module for module in model.modules() if isinstance(module, ConvUnit)]:
+        unit.unshare()
+    with _Wiring() as wiring:
+        run()
+    convs = {
+        id(module.weight): module for module in model.modules() if isinstance(module, nn.Conv2d)
+    }
+    for name, norm in list(model.named_modules()):
+        if not isinstance(norm, nn.BatchNorm2d) or norm.running_var is None:
+            continue
+        assert norm.running_mean is not None
+        key = id(norm.running_mean)
+        source, *others = wiring.fed_by[key] or [None]
+        if source in convs and not others and wiring.feeds[source] == {key}:
+            conv, statistics = convs[source], (norm.running_mean, norm.running_var, norm.eps)
+            conv.weight, conv.bias = fuse_conv_bn_weights(
+                conv.weight, conv.bias, *statistics, norm.weight, norm.bias
+            )
+            # timm's norms hold their activation.
+            model.set_submodule(name, getattr(norm, "act", nn.Identity()))
+
+
+def cast_convolutions(model: nn.Module, dtype: torch.dtype) -> None:
+    """Store the weights as autocast would otherwise convert them for every frame."""
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d):
+            module.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def blank_input(model: GVPS, height: int, width: int) -> Tensor:
+    shape = (1, height, width, 4 if model.data_preprocessor.depth_stats else 3)
+    return torch.zeros(shape, device=model.data_preprocessor.device).permute(0, 3, 1, 2)
+
+
+def tune(model: nn.Module, precision: Precision = "auto", compile: bool = False) -> None:
+    """Give a `GVPS` in eval mode its fastest `runtime`. Others, and exports, stay as they are."""
+    if not isinstance(model, GVPS) or model.runtime:
+        return
+    side = max(model.data_preprocessor.size_divisor, 64)
+    image = blank_input(model, side, side)
+    dtype = choose_dtype(precision, image.device)
+    fold_norms(model, lambda: model.network(image))
+    cast_convolutions(model, dtype)
+    network = torch.compile(model.network, dynamic=False) if compile else model.network
+
+    def runtime(*arguments: Any) -> dict[str, Tensor]:
+        with torch.autocast(image.device.type, dtype, dtype != torch.float32, cache_enabled=False):
+            return network(*arguments)
+
+    model.runtime = Replayed(runtime) if image.is_cuda else runtime

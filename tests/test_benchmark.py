@@ -1,0 +1,25 @@
+import json
+
+import pytest
+
+
+def test_every_group_runs_with_its_objects_in_view(tmp_path, cli):
+    path = tmp_path / "times.json"
+    out = cli("benchmark", "--scale", 0.12, "--repeats", 1, "--device", "cpu", "--json", path)
+    groups = json.loads(path.read_text())["groups"]
+    street, *peers, _ = groups["street"].values()
+    stages = {"step", "decode", "stereo", "flow", "network", "masks", "tracking", "writing"}
+    assert set(street["ms"]) == stages
+    assert [round(peer["million_parameters"]) for peer in peers] == [46, 44]
+    assert peers[0]["ratio"] == pytest.approx(peers[0]["ms"]["step"] / street["ms"]["step"])
+    tuned, literal, *_ = groups["paper"].values()
+    assert tuned["objects"] == literal["objects"] == 30 and literal["gmac"] > 1.3 * tuned["gmac"]
+    assert [row["objects"] for row in groups["crowd"].values()] == [100, 100, 10]
+    assert all(name in out for rows in groups.values() for name in rows)
+
+
+def test_it_replaces_no_other_file(tmp_path, cli):
+    (tmp_path / "notes.json").write_text("{}")
+    assert "not an earlier report" in cli(
+        "benchmark", "--json", tmp_path / "notes.json", fails=True
+    )
