@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 from timing import median_seconds
 
-from mmgvps.cli.allocator import reuse_freed_memory
+from mmgvps.allocator import reuse_freed_memory
 from mmgvps.datasets.readers.cityscapes_vps import CityscapesVps
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.evaluation.predictions import find_predictions

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import mmgvps.registry  # noqa: F401  (without it, mmdet may not import)
 from mmgvps.cli.main import main
 
 
@@ -45,8 +46,6 @@ def scope():
     """Builds in the default scope that a Runner would set."""
     import torch
     from mmengine.registry import DefaultScope
-
-    import mmgvps.registry  # noqa: F401
 
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmgvps"):

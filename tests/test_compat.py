@@ -32,3 +32,26 @@ def test_any_other_op_says_what_to_install():
         pytest.skip("mmcv is compiled here")
     with pytest.raises(NotImplementedError, match=r"bbox_overlaps.*compiled mmcv"):
         bbox_overlaps(torch.ones(1, 4), torch.ones(1, 4))
+
+
+def test_the_focal_loss_that_mmdet_uses_on_cuda():
+    from mmcv.ops.focal_loss import sigmoid_focal_loss
+    from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
+
+    logits, labels = torch.randn(5, 3, requires_grad=True), torch.tensor([0, 3, 2, 3, 1])
+    ours = sigmoid_focal_loss(logits, labels, 2.0, 0.25, None, "none")
+    expected = py_sigmoid_focal_loss(logits, torch.eye(4)[labels, :3], reduction="none")
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), logits) for x in (ours, expected)))
+
+
+def test_the_deformable_attention_that_mmcv_uses_on_cuda():
+    from mmcv.ops import multi_scale_deform_attn as ops
+
+    shapes, starts = torch.tensor([[2, 3]]), torch.tensor([0])
+    sizes = [(1, 6, 2, 4), (1, 5, 2, 1, 3, 2), (1, 5, 2, 1, 3)]
+    values, *where = inputs = [torch.rand(size, requires_grad=True) for size in sizes]
+    ours = ops.MultiScaleDeformableAttnFunction.apply(values, shapes, starts, *where, 64)
+    expected = ops.multi_scale_deformable_attn_pytorch(values, shapes, *where)
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in (ours, expected)))

@@ -2,7 +2,7 @@
 _base_ = [
     "../_base_/models/gvps_r50.py",
     "../_base_/datasets/cityscapes.py",
-    "../_base_/schedules/paper.py",
+    "../_base_/schedules/poly.py",
     "../_base_/runtime.py",
 ]
 
@@ -17,7 +17,3 @@ train_pipeline = [
 train_dataloader = dict(batch_size=12, dataset=dict(pipeline=train_pipeline))
 train_cfg = dict(max_iters=180_000, val_interval=5000)
 optim_wrapper = dict(optimizer=dict(lr=0.02))
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.001, by_epoch=False, end=1000),
-    dict(type="PolyLR", power=0.9, by_epoch=False),
-]

@@ -1,4 +1,4 @@
-# The shipped `street` model. Its data is stills in the STEP layout with Cityscapes' classes.
+# The paper's head, small and colour only, on stills in the STEP layout with Cityscapes' classes.
 _base_ = [
     "../_base_/models/gvps_mobile.py",
     "../_base_/datasets/video.py",

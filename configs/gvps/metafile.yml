@@ -2,17 +2,70 @@ Collections:
   - Name: GVPS
     Paper:
       Title: Geometry-aided Video Panoptic Segmentation
-    README: README.md
+    README: docs/training.md
 Models:
-  - Name: gvps_street
+  - Name: depth-box_r50_cityscapes
     In Collection: GVPS
-    Config: configs/gvps/gvps_street.py
-  - Name: gvps_tiny_synthetic
-    In Collection: GVPS
-    Config: configs/gvps/gvps_tiny_synthetic.py
+    Config: configs/gvps/depth-box_r50_cityscapes.py
+    Metadata:
+      Training Data: Cityscapes
   - Name: depth_r50_cityscapes
     In Collection: GVPS
     Config: configs/gvps/depth_r50_cityscapes.py
+    Metadata:
+      Training Data: Cityscapes
+  - Name: gvps_mobile_stills
+    In Collection: GVPS
+    Config: configs/gvps/gvps_mobile_stills.py
+    Metadata:
+      Training Data: KITTI
+  - Name: gvps_own-data
+    In Collection: GVPS
+    Config: configs/gvps/gvps_own-data.py
+    Metadata:
+      Training Data: Your own
   - Name: gvps_r50_cityscapes-vps
     In Collection: GVPS
     Config: configs/gvps/gvps_r50_cityscapes-vps.py
+    Metadata:
+      Training Data: Cityscapes-VPS
+  - Name: gvps_r50_kitti-step
+    In Collection: GVPS
+    Config: configs/gvps/gvps_r50_kitti-step.py
+    Metadata:
+      Training Data: KITTI-STEP
+  - Name: gvps_r50_vipseg
+    In Collection: GVPS
+    Config: configs/gvps/gvps_r50_vipseg.py
+    Metadata:
+      Training Data: VIPSeg
+  - Name: gvps_street
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street.py
+    Metadata:
+      Training Data: KITTI
+  - Name: gvps_tiny_synthetic
+    In Collection: GVPS
+    Config: configs/gvps/gvps_tiny_synthetic.py
+    Metadata:
+      Training Data: Synthetic street
+  - Name: panoptic-fcn-box_r50_cityscapes
+    In Collection: GVPS
+    Config: configs/gvps/panoptic-fcn-box_r50_cityscapes.py
+    Metadata:
+      Training Data: Cityscapes
+  - Name: panoptic-fcn-d2_r50_cityscapes
+    In Collection: GVPS
+    Config: configs/gvps/panoptic-fcn-d2_r50_cityscapes.py
+    Metadata:
+      Training Data: Cityscapes
+  - Name: panoptic-fcn-d2_r50_coco
+    In Collection: GVPS
+    Config: configs/gvps/panoptic-fcn-d2_r50_coco.py
+    Metadata:
+      Training Data: COCO
+  - Name: panoptic-fcn_r50_cityscapes
+    In Collection: GVPS
+    Config: configs/gvps/panoptic-fcn_r50_cityscapes.py
+    Metadata:
+      Training Data: Cityscapes

@@ -5,7 +5,6 @@ import numpy as np
 
 from mmgvps.structures.label_space import LabelSpace, distinct_colour
 from mmgvps.structures.panoptic import VOID, Runs, classes_of
-from mmgvps.structures.result import FrameResult
 
 
 def colour_segments(segments: Runs, space: LabelSpace) -> np.ndarray:
@@ -16,24 +15,23 @@ def colour_segments(segments: Runs, space: LabelSpace) -> np.ndarray:
     return segments.map(lambda _: np.array(colours, np.uint8)[rows, ::-1]).dense()
 
 
-def draw_overlay(result: FrameResult, space: LabelSpace) -> np.ndarray:
+def draw_segments(image: np.ndarray, segments: Runs, space: LabelSpace) -> np.ndarray:
     """Tint the frame, then outline and number each track. Void pixels stay as they are."""
-    canvas = cv2.addWeighted(result.image, 0.5, colour_segments(result.segments, space), 0.5, 0)
-    void = result.segments.map(lambda values: classes_of(values) == VOID).dense()
-    cv2.copyTo(result.image, void.view(np.uint8), canvas)
-    scale = max(canvas.shape[0] / 1100, 0.35)
-    for track in result.tracks:
-        x1, y1, x2, y2 = track.box
-        mask = (result.track_ids[y1:y2, x1:x2] == track.id).view(np.uint8)
+    canvas = cv2.addWeighted(image, 0.5, colour_segments(segments, space), 0.5, 0)
+    void = segments.map(lambda values: classes_of(values) == VOID).dense()
+    cv2.copyTo(image, void.view(np.uint8), canvas)
+    scale, pixels = max(canvas.shape[0] / 1100, 0.35), segments.dense()
+    values, _, boxes = segments.regions()
+    tracks = [pair for pair in zip(values.tolist(), boxes.tolist(), strict=True) if pair[0] >> 8]
+    for value, (x1, y1, x2, y2) in tracks:
+        mask = (pixels[y1:y2, x1:x2] == value).view(np.uint8)
         outlines, _ = cv2.findContours(
             mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x1, y1)
         )
-        cv2.drawContours(
-            canvas, outlines, -1, distinct_colour(track.id)[::-1], max(round(scale), 1)
-        )
-    for track in result.tracks:
-        x, y = track.box[0], max(track.box[1] - 3, round(25 * scale))
+        colour = distinct_colour(value >> 8)[::-1]
+        cv2.drawContours(canvas, outlines, -1, colour, max(round(scale), 1))
+    for value, (x, y, _, _) in tracks:
+        y, font = max(y - 3, round(25 * scale)), cv2.FONT_HERSHEY_SIMPLEX
         for corner, grey in (((x + 1, y + 1), 0), ((x, y), 255)):
-            font = cv2.FONT_HERSHEY_SIMPLEX
-            cv2.putText(canvas, str(track.id), corner, font, scale, (grey,) * 3, 1, cv2.LINE_AA)
+            cv2.putText(canvas, str(value >> 8), corner, font, scale, (grey,) * 3, 1, cv2.LINE_AA)
     return canvas

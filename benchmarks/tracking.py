@@ -1,0 +1,162 @@
+"""The id switches of the paper's tracker and of MotionTracker, on the same detections."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.structures import InstanceData
+
+from mmgvps import VPSInferencer
+from mmgvps.datasets.readers.base import Reader
+from mmgvps.datasets.readers.mots import KittiMots
+from mmgvps.datasets.readers.synthetic import SyntheticStreet
+from mmgvps.evaluation.overlap import Overlap
+from mmgvps.evaluation.report import make_report
+from mmgvps.evaluation.tally import Protocol, Tally
+from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
+from mmgvps.models.trackers.motion import MotionTracker
+from mmgvps.structures.flow import Flow
+from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import Runs, segments_of
+from mmgvps.structures.video import Frame
+
+MISSED = 0.1  # of the true masks, when they stand in for detections
+
+
+@dataclass
+class Seen:
+    """One frame's detections."""
+
+    instances: np.ndarray
+    things: InstanceData
+    flow: Flow | None
+    truth: Runs
+
+
+def from_model(vps: VPSInferencer, frames: Iterable[Frame]) -> Iterator[Seen]:
+    vps.reset()
+    tracker = vps._stream.tracker
+    calls, update = [], tracker.update
+
+    def record(instances: np.ndarray, things: InstanceData, flow: Flow | None) -> np.ndarray:
+        calls.append((instances, things.clone(), flow))
+        return update(instances, things, flow)
+
+    tracker.update = record
+    for frame in frames:
+        vps.camera = frame.camera and frame.camera()
+        vps.step(frame.image(), frame.right and frame.right())
+        yield Seen(*calls.pop(), frame.truth())
+
+
+def from_labels(frames: Iterable[Frame], space: LabelSpace) -> Iterator[Seen]:
+    """True masks, some missed. Flow moves each object as its true box moves, and no more."""
+    rng, before = np.random.default_rng(0), {}
+    for frame in frames:
+        truth = frame.truth()
+        segments, _, boxes = truth.regions()
+        things = space.is_instance(segments)
+        now, pixels = dict(zip(segments[things], boxes[things], strict=True)), truth.dense()
+        vectors, instances = (
+            np.zeros((*truth.shape, 2), np.float32),
+            np.zeros(truth.shape, np.int32),
+        )
+        labels = []
+        for segment, box in now.items():
+            y, x = np.nonzero(pixels[box[1] : box[3], box[0] : box[2]] == segment)
+            if segment in before:
+                old, points = before[segment], np.stack([x, y], 1) + 0.5
+                moved = old[:2] + points * (old[2:] - old[:2]) / (box[2:] - box[:2])
+                vectors[y + box[1], x + box[0]] = moved - points - box[:2]
+            if rng.random() > MISSED:
+                labels.append(space.indices[segment & 255])
+                instances[y + box[1], x + box[0]] = len(labels)
+        before = now
+        found = InstanceData(labels=np.array(labels, int), scores=np.ones(len(labels)))
+        yield Seen(instances, found, Flow(vectors, "backward"), truth)
+
+
+class Perfect:
+    """Gives each detection the id of the true object that it overlaps most."""
+
+    def reset(self, fps: float) -> None:
+        self.spare = 1 << 20
+
+    def ids(self, seen: Seen) -> np.ndarray:
+        true_ids, ids = seen.truth.dense() >> 8, []
+        for number in range(1, len(seen.things) + 1):
+            under = true_ids[(seen.instances == number) & (seen.truth.dense() & 255 != 255)]
+            best, self.spare = np.bincount(under[under > 0], minlength=1).argmax(), self.spare + 1
+            ids.append(best if best and best not in ids else self.spare)
+        return np.array(ids, int)
+
+
+def compare(
+    videos: Iterable[Iterable[Seen]], trackers: dict[str, Any], fps: float, spaces: list[LabelSpace]
+) -> None:
+    """`spaces` are the detections' and the truth's. Only things are scored."""
+    protocol, counts = Protocol("", spaces[1], (1, 2, 3, 4), True), {name: [] for name in trackers}
+    for number, video in enumerate(videos):
+        tallies = {name: Tally(str(number), protocol) for name in trackers}
+        for tracker in trackers.values():
+            tracker.reset(fps)
+        for seen in video:
+            for name, tracker in trackers.items():
+                things = seen.things.clone()
+                if isinstance(tracker, Perfect):
+                    ids = tracker.ids(seen)
+                else:
+                    ids = tracker.update(seen.instances, things, seen.flow)
+                segments = np.append(0, segments_of(spaces[0].ids[things.labels], ids))
+                found = Runs.of(seen.instances).map(segments.astype(np.uint32).take)
+                tallies[name].add(
+                    "", Overlap.of(seen.truth, found.map(protocol.conform_prediction))
+                )
+        for name, tally in tallies.items():
+            counts[name].append(tally.counts())
+    for name, each in counts.items():
+        report = make_report(each, protocol)
+        car, switches = report["per_class"]["car"]["VPQ"], len(report["id_switches"])
+        print(f"    {name}: {switches} switches, AQ {report['AQ']:.1f}, car VPQ {car:.1f}")
+
+
+def clips(reader: Reader, step: int, names: Iterable[str] = ()) -> list[list[Frame]]:
+    return [video.frames[::step] for video in reader.videos() if not names or video.name in names]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", choices=["labels", "synthetic", "video"])
+    parser.add_argument("root", type=Path, nargs="?", help="MOTS text files, or labelled video")
+    parser.add_argument("--sequences", nargs="+", default=[])
+    parser.add_argument("--model", default="street", help="for the source video")
+    args = parser.parse_args()
+    synthetic = args.source == "synthetic"
+    reader = SyntheticStreet("test", 16, 60) if synthetic else KittiMots(args.root)
+    vps = VPSInferencer("synthetic" if synthetic else args.model, precision="float32")
+    for step in (1, 3):
+        print(f"At {10 / step:.1f} frames a second")
+        missed = {"max_missed": 10 if step == 1 else 3}
+        trackers: dict[str, Any] = {
+            "paper": KernelFlowTracker(**missed),
+            "paper, kernels alone": KernelFlowTracker(iou_weight=0, **missed),
+            "paper, flow alone": KernelFlowTracker(kernel_weight=0, threshold=0.3, **missed),
+            "motion": MotionTracker(),
+            "motion, no appearance": MotionTracker(look_weight=0),
+            "motion, no 3D": MotionTracker(depth_weight=0),
+            "perfect": Perfect(),
+        }
+        frames = clips(reader, step, args.sequences)
+        if args.source == "labels":
+            trackers = {name: trackers[name] for name in ("paper, flow alone", "motion")}
+            videos, space = (from_labels(f, reader.label_space) for f in frames), reader.label_space
+        else:
+            videos, space = (from_model(vps, f) for f in frames), vps.label_space
+        compare(videos, trackers, 10 / step, [space, reader.label_space])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+# Colour only, with boxes and both cues, on KITTI-STEP. It starts from ImageNet.
+_base_ = [
+    "../_base_/models/gvps_r50_colour.py",
+    "../_base_/datasets/kitti_step.py",
+    "../_base_/schedules/poly.py",
+    "../_base_/runtime.py",
+]
+
+model = dict(classes="kitti-step")

@@ -1,0 +1,34 @@
+# The shipped `street` model: the small model with all that helps it on few stills.
+_base_ = "gvps_mobile_stills.py"
+
+model = dict(
+    backbone=dict(colour=dict(frozen=["conv_stem", "bn1", "blocks.0", "blocks.1.0"])),
+    head=dict(
+        size_ranges=[(20, 64), (40, 128), (80, 256), (160, 4096)],
+        kernel_branch=dict(coordinates=False, box_terms=True, identity_channels=32),
+        box_branch=dict(coordinates=False),
+        encoder=dict(coordinates=False),
+        fine_branch=dict(type="FineBranch", largest=32),
+        mask_points=24,
+        min_radius=1,
+        loss_mask=dict(entropy=1.0),
+        loss_identity=dict(type="IdentityLoss"),
+        test_cfg=dict(box_margin=0.15, upsample_logits=True, nms_per_class=False),
+    ),
+)
+
+odds = dict(person=6, car=3, truck=1, bicycle=1, bus=0.5)
+train_pipeline = [
+    dict(type="LoadClip"),
+    dict(type="PasteThings", odds=odds, most=6),
+    dict(type="RandomWindow", size=(256, 448), scales=(0.65, 1.6), on_instance=0.8, balance=0.3),
+    dict(type="ColourJitter", gain=0.35, gamma=0.35, tint=0.1, saturation=0.55),
+    dict(type="CameraFaults"),
+    dict(type="PackClip", training=True),
+]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+
+train_cfg = dict(max_iters=12_000, val_interval=1000)
+optim_wrapper = dict(type="Bf16OptimWrapper")
+custom_hooks = [dict(type="EMAHook", momentum=0.01, interval=5, update_buffers=True)]
+default_hooks = dict(checkpoint=dict(interval=1000, save_best=None))
