@@ -15,16 +15,20 @@ from mmgvps.engine.configs import load_config
 from mmgvps.evaluation.metrics import VPQMetric
 from mmgvps.evaluation.vpq import qualities
 from mmgvps.io.files import write_json
-from mmgvps.registry import METRICS, RUNNERS, TRANSFORMS
+from mmgvps.models.segmentors.gvps import GVPS
+from mmgvps.models.segmentors.online import Stream
+from mmgvps.registry import METRICS, MODELS, RUNNERS, TRANSFORMS
 
 Options = dict[str, Any]
 NO_FUSION: Options = {"model.neck": None}
 NO_BOXES: Options = {"model.head.box_branch": None}
 PRETRAINING = NO_FUSION | NO_BOXES | {"optim_wrapper.optimizer.lr": 4e-3}
 TRAINED = {"V0": NO_FUSION | NO_BOXES, "V1": NO_FUSION, "V2": NO_BOXES, "V5": {}}
-CUES = {  # V5's weights with one cue
+GATED: Options = {"config": "gvps_gated_tiny_synthetic.py"}
+AT_TEST = {  # changes that need no training
     "V3": {"model.tracker.iou_weight": 0},
     "V4": {"model.tracker.kernel_weight": 0, "model.tracker.threshold": 0.3},
+    "alone": {"model.type": "Forgetful"},
 }
 THINGS = 2  # of the street's classes
 
@@ -45,6 +49,15 @@ class Remembered:
         return dict(self.clips[key])
 
 
+@MODELS.register_module()
+class Forgetful(GVPS):
+    """Fuses each frame with itself, which shows what the past adds."""
+
+    def segment(self, inputs: Any, sample: Any, stream: Stream) -> Any:
+        stream.summary = None
+        return super().segment(inputs, sample, stream)
+
+
 @METRICS.register_module()
 class CountsPerClip(VPQMetric):
     def compute_metrics(self, results: list) -> dict[str, float]:
@@ -58,7 +71,7 @@ class Study:
         self.folder, self.options = folder, options
 
     def _runner(self, name: str, options: Options, split: str) -> Any:
-        config = load_config("gvps_v5_tiny_synthetic.py")
+        config = load_config(options.get("config", "gvps_v5_tiny_synthetic.py"))
         config.merge_from_dict(self.options | options)
         if split == "val":
             config.test_dataloader = config.val_dataloader
@@ -80,17 +93,17 @@ class Study:
         return str(weights)
 
     def score(
-        self, name: str, options: Options, split: str, seed: int = 0, cues: str = ""
+        self, name: str, options: Options, split: str, seed: int = 0, change: str = ""
     ) -> np.ndarray:
         """Fine-tune, and give the counts [clips, windows, 4, classes] on `split`."""
         steps = 3 * self.options.get("train_cfg.max_iters", 1000)
         start = self.train("pretrained", PRETRAINING | {"train_cfg.max_iters": steps})
         name = f"{name}-{seed}"
         weights = self.train(name, options | {"load_from": start, "randomness.seed": seed + 1})
-        counts = self.folder / name / f"{split}{cues}.json"
+        counts = self.folder / name / f"{split}{change}.json"
         if not counts.exists():
             metric = {"test_evaluator.type": "CountsPerClip", "test_evaluator.json_file": counts}
-            options = options | CUES.get(cues, {}) | {"load_from": weights}
+            options = options | AT_TEST.get(change, {}) | {"load_from": weights}
             self._runner(name, options | {k: str(v) for k, v in metric.items()}, split).test()
         return np.array(json.loads(counts.read_text()))
 
@@ -124,14 +137,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work_dir", type=Path)
     parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--seeds", type=int, default=3, help="of V1 and the gated fusion")
     parser.add_argument("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
     reuse_freed_memory()
     study = Study(args.work_dir, parse_settings(args.cfg_options))
 
     counts = {name: study.score(name, options, args.split) for name, options in TRAINED.items()}
-    counts |= {cues: study.score("V5", {}, args.split, cues=cues) for cues in CUES}
+    counts |= {change: study.score("V5", {}, args.split, change=change) for change in ("V3", "V4")}
     print_table(((name, counts[name], counts["V5"]) for name in sorted(counts)), "V5")
+
+    rows = [
+        ("V5 without the past", study.score("V5", {}, args.split, change="alone"), counts["V1"])
+    ]
+    for seed in range(args.seeds):
+        plain = study.score("V1", NO_FUSION, args.split, seed)
+        for name, change in (("gated", ""), ("gated without the past", "alone")):
+            gated = study.score("gated", GATED, args.split, seed, change)
+            rows.append((f"{name}, seed {seed}", gated, plain))
+    print_table(rows, "V1")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ MODELS = _node(
     root.MODELS,
     "models.backbones.colour_depth",
     "models.backbones.timm_backbone",
+    "models.necks.gated_fusion",
     "models.necks.temporal_fusion",
     "models.heads.branches",
     "models.heads.kernel_head",

@@ -39,3 +39,8 @@ Models:
     Config: configs/ablations/gvps_v5_tiny_synthetic.py
     Metadata:
       Training Data: Synthetic street
+  - Name: gvps_gated_tiny_synthetic
+    In Collection: GVPS ablations
+    Config: configs/ablations/gvps_gated_tiny_synthetic.py
+    Metadata:
+      Training Data: Synthetic street

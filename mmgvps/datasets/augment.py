@@ -135,3 +135,29 @@ class CameraFaults:
                 grain = np.random.normal(0, noise, (*clip[key].shape[:2], 1))
                 clip[key] = (clip[key] + grain.astype(np.int16)).clip(0, 255).astype(np.uint8)
         return clip
+
+
+@TRANSFORMS.register_module()
+class SpoilCurrent:
+    """Blur some rectangles of the current frame and blank their depth, so that the past is of use.
+
+    Args:
+        sides: The range of a rectangle's sides, in pixels.
+    """
+
+    def __init__(
+        self, chance: float = 0.5, most: int = 5, sides: tuple[int, int] = (12, 48)
+    ) -> None:
+        self.chance, self.most, self.sides = chance, most, sides
+
+    def __call__(self, clip: Clip) -> Clip:
+        if clip["position"] and np.random.rand() < self.chance:
+            image = clip["img"]
+            for _ in range(np.random.randint(1, self.most + 1)):
+                height, width = sides = np.random.randint(*self.sides, 2)
+                y, x = (np.random.randint(max(room, 1)) for room in image.shape[:2] - sides)
+                window = np.s_[y : y + height, x : x + width]
+                image[window] = cv2.blur(image[window], (15, 15))
+                if "depth" in clip:
+                    clip["depth"][window] = 0
+        return clip

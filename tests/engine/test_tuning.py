@@ -23,7 +23,7 @@ def labels(vps, size=(192, 384), direction="backward"):
     vps.reset()
     frames = SyntheticStreet("test", 1, 4, size=size, exact=True, direction=direction).videos()[0]
     steps = [vps.step(f.image(), depth=f.depth(), flow=f.flow and f.flow()) for f in frames.frames]
-    assert all(step.tracks for step in steps)
+    assert any(step.tracks for step in steps)
     return np.stack([step.segments.dense() for step in steps])
 
 

@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves
 from mmgvps import CONFIGS
 from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
+from mmgvps.models.necks.gated_fusion import GatedFusion
 from mmgvps.models.necks.temporal_fusion import TemporalFusion
 from mmgvps.registry import MODELS
 
@@ -153,8 +154,9 @@ def test_frames_out_of_order_are_an_error():
         model.test_step(models.batch(models.clip(1), training=False))
 
 
-def test_the_cached_summary_equals_encoding_both_frames():
-    model = models.tiny(neck__zero_init=False).eval()
+@pytest.mark.parametrize("config", ["gvps_v5_tiny_synthetic.py", "gvps_gated_tiny_synthetic.py"])
+def test_the_cached_summary_equals_encoding_both_frames(config):
+    model = MODELS.build(load_config(config).model).eval()
     pyramids = []
     model.neck.register_forward_hook(lambda module, inputs, output: pyramids.append(output[0]))
     predict(model)
@@ -185,6 +187,16 @@ def test_fusion_follows_section_4_2(direction, pixels):
     out = out + neck.offset_out(F.leaky_relu(neck.offset_in(spatial), 0.1))
     expected = tuple(p + F.adaptive_max_pool2d(out, p.shape[2:]) for p in pyramid)
     torch.testing.assert_close(fused, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_gated_fusion_starts_by_leaning_toward_each_levels_warped_past():
+    past, now = ([torch.randn(1, 4, 16 >> i, 32 >> i) for i in range(5)] for _ in range(2))
+    neck, flow = GatedFusion(4), torch.zeros(1, 2, 64, 128)
+    flow[:, 0] = -32
+    fused, _ = neck(now, neck.summarise(past), flow, "backward")
+    moved = [F.pad(level[..., : -(8 >> i)], (8 >> i, 0)) for i, level in enumerate(past[:4])]
+    expected = [a.lerp(b, 1 / (1 + np.e)) for a, b in zip(now, moved, strict=False)]
+    torch.testing.assert_close(list(fused), [*expected, now[4]])
 
 
 def test_the_resnet_50_panoptic_fcn_has_its_published_size():
