@@ -13,8 +13,17 @@ model = dict(
         min_radius=1,
         loss_mask=dict(entropy=1.0),
         loss_identity=dict(type="IdentityLoss"),
-        test_cfg=dict(box_margin=0.15, upsample_logits=True, nms_per_class=False),
+        test_cfg=dict(
+            box_margin=0.15,
+            upsample_logits=True,
+            nms_per_class=False,
+            claim_thr=0.4,
+            support=0.6,
+            thing_area=40,
+            fill=True,
+        ),
     ),
+    tracker=dict(_delete_=True, type="MotionTracker", look_weight=0.6, neutral_look=0.5),
 )
 
 odds = dict(person=6, car=3, truck=1, bicycle=1, bus=0.5)

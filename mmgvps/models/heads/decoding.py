@@ -39,6 +39,8 @@ class Settings:
     claim_thr: float | None = None
     score_thr: float = 0.2  # on the centre score times the mask's mean probability
     max_overlap: float = 0.5  # a mask is dropped if better ones hide more than this share of it
+    support: float = 0.0  # or if the semantic map shows a thing in less than this share of it
+    thing_area: int = 1  # or if it would get fewer pixels
     stuff_area: int = 2048  # smaller stuff segments become void; in pixels
     fill: bool = False  # what would be void takes its best class among the stuff that is left
 
@@ -195,7 +197,10 @@ def paste_things(
         )
         mask = chance > inside
         takes = mask & (instances[window] == 0 if bids is None else bids[window] <= inside)
-        if np.count_nonzero(takes) < max((1 - settings.max_overlap) * np.count_nonzero(mask), 1):
+        area = np.count_nonzero(mask)
+        if np.count_nonzero(takes) < max((1 - settings.max_overlap) * area, settings.thing_area):
+            continue
+        if settings.support and np.count_nonzero(mask & on_thing[window]) < settings.support * area:
             continue
         if bids is not None:
             takes = (mask | (on_thing[window] & (chance > least))) & (chance > bids[window])
