@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
 
+from mmgvps.allocator import reuse_freed_memory
 from mmgvps.apis.loading import frame_pipeline, load_model
 from mmgvps.apis.recording import Recording
 from mmgvps.engine.tuning import Precision, choose_device, tune
@@ -51,6 +52,7 @@ class VPSInferencer:
     ) -> None:
         if fps is not None and not 0 < fps < math.inf:
             raise InputError(f"the frame rate must be positive, got {fps}")
+        reuse_freed_memory()
         self.fps = fps
         self.camera = read_camera(Path(calib)) if isinstance(calib, str | Path) else calib
         self.model, recipe = load_model(model, checkpoint)

@@ -42,6 +42,15 @@ def source_pixels(flow: Flow) -> np.ndarray:
     return source_cells(vectors, flow.direction).numpy().reshape(flow.shape[:2])
 
 
+def _taps(position: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
+    """The two cells around each position, each with its weight, which is 0 outside."""
+    low = position.floor()
+    return [
+        (cell.int().clamp(0, length - 1), weight * ((cell >= 0) & (cell < length)))
+        for cell, weight in ((low, low + 1 - position), (low + 1, position - low))
+    ]
+
+
 def sample(features: Tensor, x: Tensor, y: Tensor, gain: Tensor | float = 1.0) -> Tensor:
     """Bilinear samples [B, ..., C] of `features` [B, C, h, w], which are 0 outside.
 
@@ -50,15 +59,12 @@ def sample(features: Tensor, x: Tensor, y: Tensor, gain: Tensor | float = 1.0) -
     """
     batch, channels, height, width = features.shape
     rows = features.permute(0, 2, 3, 1).reshape(-1, channels)
-    step = torch.arange(2, device=x.device)
-    left, top = x.floor(), y.floor()
-    xs, ys = left[..., None] + step, top[..., None] + step
-    across = torch.stack([left + 1 - x, x - left], -1) * ((xs >= 0) & (xs < width))
-    down = torch.stack([(top + 1 - y) * gain, (y - top) * gain], -1) * ((ys >= 0) & (ys < height))
-    weights = (down[..., None] * across[..., None, :]).reshape(-1, 4)
-    first = torch.arange(batch, device=x.device).view(-1, *[1] * x.ndim) * height
-    xs, ys = xs.int().clamp(0, width - 1), ys.int().clamp(0, height - 1) + first.int()
-    cells = (ys[..., None] * width + xs[..., None, :]).reshape(-1, 4)
+    first = torch.arange(batch, device=x.device).int().view(-1, *[1] * (x.ndim - 1)) * height
+    across, down = _taps(x, width), _taps(y, height)
+    cells = torch.stack([(r + first) * width + c for r, _ in down for c, _ in across], -1).reshape(
+        -1, 4
+    )
+    weights = torch.stack([v * gain * u for _, v in down for _, u in across], -1).reshape(-1, 4)
     if torch.compiler.is_compiling():  # ONNX has no such op, and the compiler fuses this form
         samples = (F.embedding(cells, rows) * weights[..., None].to(rows.dtype)).sum(1)
     else:

@@ -45,8 +45,10 @@ class TemporalFusion(BaseModule):
     @staticmethod
     def summarise(pyramid: Sequence[Tensor]) -> Tensor:
         """The mean of all levels at P2's size: all that the next frame needs of this one."""
-        size = pyramid[0].shape[-2:]
-        return sum((F.interpolate(level, size) for level in pyramid[1:]), pyramid[0]) / len(pyramid)
+        total = pyramid[-1] / len(pyramid)
+        for level in pyramid[-2::-1]:  # coarse to fine, so that only one sum is at full size
+            total = F.interpolate(total, level.shape[-2:]).add_(level, alpha=1 / len(pyramid))
+        return total
 
     def forward(
         self,
@@ -71,14 +73,19 @@ class TemporalFusion(BaseModule):
         if first is not None:
             aligned = torch.where(first, current, aligned)
 
-        relevance = (aligned.float() * current.float()).sum(1, keepdim=True).sigmoid()  # equation 1
+        relevance = (aligned * current).sum(1, keepdim=True).sigmoid()  # equation 1
         both = torch.cat([aligned * relevance.to(aligned.dtype), current], 1)
+        both = both.contiguous(memory_format=torch.channels_last)
         temporal = self.activate(self.temporal(both))
         local = self.activate(self.spatial_in(both))
         local = torch.cat([F.max_pool2d(local, 3, 2, 1), F.avg_pool2d(local, 3, 2, 1)], 1)
-        spatial = F.interpolate(self.spatial(local), size, mode="bilinear")
-        offset = self.offset_out(self.activate(self.offset_in(spatial)))
-        fused = self.gate(spatial).sigmoid() * temporal + offset
+        local = self.spatial(local)
+        # A 1x1 convolution commutes with upsampling, so it runs on the smaller map.
+        spatial, offset = (
+            F.interpolate(x, size, mode="bilinear") for x in (local, self.offset_in(local))
+        )
+        offset = self.offset_out(self.activate(offset))
+        fused = offset.addcmul_(self.gate(spatial).sigmoid_(), temporal)
 
         levels = [pyramid[0] + fused]
         for level in pyramid[1:]:
