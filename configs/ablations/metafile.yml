@@ -44,3 +44,8 @@ Models:
     Config: configs/ablations/gvps_gated_tiny_synthetic.py
     Metadata:
       Training Data: Synthetic street
+  - Name: gvps_r50_overfit_synthetic
+    In Collection: GVPS ablations
+    Config: configs/ablations/gvps_r50_overfit_synthetic.py
+    Metadata:
+      Training Data: Synthetic street

@@ -146,8 +146,8 @@ class Bench:
             ids = clock.timed("step", step)(clip)
         return clock.report(1) | {"objects": len(ids)}
 
-    def training(self, clips: Clips, objects: int) -> Report:
-        """Forward and backward of V5 on one pair; `losses` is the targets' and losses' share."""
+    def training(self, clips: Clips, objects: int, pairs: int) -> Report:
+        """Forward and backward of V5; `losses` is the targets' and losses' share."""
         clock, model = Clock(self.device), self._paper_model().train()
         labels = clips[1]["truth"].dense() % 256
         boxes = scenes.scattered_boxes(objects, labels.shape).astype(int)
@@ -155,7 +155,7 @@ class Bench:
             labels[y1:y2, x1:x2] = segments_of(13, track)
         clip = clips[1] | {"truth": Runs.of(labels), "label_space": model.label_space}
         clip |= {"prev_img": clips[0]["img"], "prev_depth": clips[0]["depth"]}
-        batch = model.data_preprocessor(pseudo_collate([PackClip(training=True)(clip)]))
+        batch = model.data_preprocessor(pseudo_collate([PackClip(training=True)(clip)] * pairs))
         half = torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32)
 
         def learn(losses: Any) -> None:
@@ -163,11 +163,10 @@ class Bench:
                 total: Any = sum(losses().values())
             total.backward()
 
-        outputs: list[Any] = []
-        model.head.register_forward_hook(lambda _, __, output: outputs.append(output))
         for _ in range(self.repeats + 1):
             clock.timed("step", learn)(lambda: model(**batch, mode="loss"))
-        levels, features = outputs[-1]
+        with torch.no_grad(), half:
+            levels, features = model(batch["inputs"])
         for level in levels:
             for name in ("centres", "regions", "kernels", "boxes"):
                 setattr(level, name, getattr(level, name).detach().requires_grad_())

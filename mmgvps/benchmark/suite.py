@@ -63,7 +63,9 @@ def crowd(bench: Bench, scale: float, _video: Path | None) -> Rows:
 
 def training(bench: Bench, scale: float, _video: Path | None) -> Rows:
     size = _size(512, 1024, scale)
-    yield f"V5 R50 training, {size[1]}x{size[0]}", bench.training(scenes.street_clips(size, 2), 50)
+    clips = scenes.street_clips(size, 2)
+    yield f"V5 R50 training on a pair of {size[1]}x{size[0]}", bench.training(clips, 50, 1)
+    yield "on two pairs", bench.training(clips, 50, 2)
 
 
 def format_row(name: str, report: dict[str, Any]) -> str:

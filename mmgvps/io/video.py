@@ -107,7 +107,7 @@ class VideoWriter:
         self.path, self.count = path, 0
         self.container = av.open(str(path.absolute()), "w", options={"movflags": "+faststart"})
         rate = Fraction(fps).limit_denominator(1001)
-        self.stream = self.container.add_stream("libx264", rate, {"preset": "superfast"})
+        self.stream = self.container.add_stream("libx264", rate, {"preset": "ultrafast"})
         self.stream.pix_fmt = "yuv420p"
         self.stream.codec_context.colorspace = BT601  # OpenCV's; players would guess by the size
 
