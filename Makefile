@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := $(shell find mmgvps configs tools -type f -not -name '*.pyc') setup.py model-index.yml
 
-.PHONY: demo test lint
+.PHONY: demo test gpu lint
 
 demo: $(VENV)/.package
 	$(BIN)/mmgvps demo
 
 test: $(VENV)/.package
 	$(BIN)/pytest
+
+gpu: $(VENV)/.package
+	$(BIN)/pytest -m gpu
+	$(BIN)/mmgvps benchmark --device cuda --repeats 10 --json gpu-benchmark.json
 
 lint: $(VENV)/.dependencies
 	$(BIN)/ruff check .

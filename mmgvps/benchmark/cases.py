@@ -25,6 +25,7 @@ from mmgvps.engine.tuning import Precision, blank_input, choose_dtype, tune
 from mmgvps.io.results import StepWriter
 from mmgvps.io.video import Footage, VideoWriter
 from mmgvps.models.heads import decoding
+from mmgvps.models.heads.settings import Settings
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
 from mmgvps.registry import MODELS
 from mmgvps.structures.panoptic import Runs, segments_of
@@ -138,7 +139,7 @@ class Bench:
         clock, tracker = Clock(self.device), literal.Tracker() if plain else KernelFlowTracker()
 
         def step(clip: dict[str, Any]) -> np.ndarray:
-            found = clock.timed("masks", merge)(proposals, shape, 8, decoding.Settings())
+            found = clock.timed("masks", merge)(proposals, shape, 8, Settings())
             update = clock.timed("tracking", tracker.update)
             return update(found.instances, found.things, clip.get("flow"))
 

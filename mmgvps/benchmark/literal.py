@@ -10,7 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from mmgvps.geometry.warping import source_pixels
-from mmgvps.models.heads.decoding import Segmentation, Settings, select_things
+from mmgvps.models.heads.candidates import select_things
+from mmgvps.models.heads.decoding import Segmentation
+from mmgvps.models.heads.settings import Settings
 from mmgvps.structures.flow import Flow
 
 

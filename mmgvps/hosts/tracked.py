@@ -1,21 +1,21 @@
 """Any panoptic model of mmdet as a video model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import mmdet
 import numpy as np
 import torch
 from mmdet.structures import DetDataSample
 from mmdet.structures.mask import BitmapMasks
 from mmengine.config import Config as ConfigFile
-from mmengine.hub import get_config
 from mmengine.registry import DefaultScope
 from mmengine.structures import InstanceData, PixelData
 from torch import Tensor
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes
-from mmgvps.io.files import blaming
 from mmgvps.models.heads.decoding import Segmentation
 from mmgvps.models.segmentors.online import Config, OnlineSegmentor, Stream
 from mmgvps.registry import MODELS
@@ -26,8 +26,11 @@ def build_detector(changes: Config, base: str | None = None) -> Any:
     """An mmdet model: `changes` over the model of `base`, a config of mmdet's model zoo."""
     config = ConfigFile({"model": {}})
     if base:
-        with blaming(base, ValueError):
-            config = get_config(f"mmdet::{base}")
+        # A config is a program and `base` may come from a checkpoint, so it cannot be any path.
+        zoo = Path(mmdet.__file__).parent / ".mim" / "configs"
+        if zoo / base not in zoo.glob("*/*.py"):
+            raise InputError(f"{base}: is not among mmdet's configs in {zoo}")
+        config = ConfigFile.fromfile(zoo / base)
     config.merge_from_dict({"model": dict(changes, _scope_="mmdet")})
     with DefaultScope.overwrite_default_scope("mmdet"):
         return MODELS.build(config.model)

@@ -94,6 +94,14 @@ def test_a_detector_with_other_classes_is_refused():
         MODELS.build(dict(load_config(TRACKED).model, classes="cityscapes"))
 
 
+def test_a_base_outside_mmdets_configs_is_not_run(tmp_path):
+    program = trees.save(tmp_path / "other.py", f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    for base in (str(program), "../" * 20 + str(program)):
+        with pytest.raises(InputError, match="not among mmdet's configs"):
+            build_detector({}, base)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_tracked_detector_is_scored_and_its_checkpoint_predicts(tmp_path, cli):
     log = cli("train", TRACKED, "--work-dir", tmp_path, "--cfg-options", *models.QUICK)
     assert re.search(r"Iter\(val\).* VPQ: ", log)

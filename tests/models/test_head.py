@@ -7,9 +7,10 @@ from torchvision.ops import deform_conv2d
 
 from mmgvps.benchmark import literal
 from mmgvps.engine.configs import load_config
-from mmgvps.models.heads import criterion, decoding, targets
+from mmgvps.models.heads import candidates, criterion, decoding, targets
 from mmgvps.models.heads.layers import DeformableConv, with_coordinates
 from mmgvps.models.heads.levels import box_terms
+from mmgvps.models.heads.settings import Settings
 from mmgvps.models.losses.dice import DepthAwareDiceLoss
 from mmgvps.models.losses.identity import IdentityLoss
 from mmgvps.registry import MODELS
@@ -105,8 +106,8 @@ def test_peaks_are_smoothed_local_maxima():
     heat = torch.zeros(2, 4, 5)
     heat[1, 2, 3], heat[1, 2, 2] = 0.9, 0.45
     for per_class in (True, False):
-        settings = decoding.Settings(nms_per_class=per_class)
-        scores, labels, cells = decoding.find_peaks(heat.logit(), 3, settings)
+        settings = Settings(nms_per_class=per_class)
+        scores, labels, cells = candidates.find_peaks(heat.logit(), 3, settings)
         assert (labels[0], cells[0], len(scores)) == (1, 13, 100)
         assert scores.tolist() == pytest.approx([(0.9 + 1.35 / 9) / 2] + [0] * 99)
 
@@ -117,7 +118,7 @@ def test_kernel_fusion_by_hand():
     things = InstanceData(
         kernels=kernels, labels=torch.tensor([0, 0, 0, 1, 0]), rows=torch.arange(5)
     )
-    fused = decoding.fuse_kernels(things, 0.97)
+    fused = candidates.fuse_kernels(things, 0.97)
     assert fused.rows.tolist() == [0, 3, 4]
     torch.testing.assert_close(
         fused.kernels, torch.stack([kernels[:2].mean(0), kernels[3], kernels[4]])
@@ -130,8 +131,8 @@ def test_nms_keeps_the_best_box_of_each_class():
         labels=torch.tensor([0, 0, 1, 0]),
         scores=torch.tensor([0.5, 0.75, 0.25, 0.125]),
     )
-    assert decoding.select_things(things, decoding.Settings()).scores.tolist() == [0.75, 0.25]
-    assert len(decoding.select_things(things, decoding.Settings(nms_per_class=False))) == 1
+    assert candidates.select_things(things, Settings()).scores.tolist() == [0.75, 0.25]
+    assert len(candidates.select_things(things, Settings(nms_per_class=False))) == 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -146,7 +147,7 @@ def test_masks_in_boxes_equal_whole_masks(seed, boxes):
     if boxes:
         corners = torch.rand(20, 2) * torch.tensor([110, 70]) - 15
         things.bboxes = torch.cat([corners, corners + torch.rand(20, 2) * 40], 1)
-    settings = decoding.Settings(stuff_area=150, mask_thr=0.5 if seed % 2 else 0.3)
+    settings = Settings(stuff_area=150, mask_thr=0.5 if seed % 2 else 0.3)
     arguments = (proposals(things, features, class_scores), (61, 93), 2, settings)
     found, expected = decoding.segment(*arguments), literal.merge(*arguments)
     assert len(found.things) == expected.instances.max() > 0
@@ -165,7 +166,7 @@ def test_the_likeliest_thing_claims_a_pixel(claim_thr, expected):
     things = InstanceData(
         kernels=torch.eye(2), labels=torch.tensor([0, 0]), scores=torch.tensor([0.9, 0.5])
     )
-    settings = decoding.Settings(claim_thr=claim_thr, max_overlap=0.7)
+    settings = Settings(claim_thr=claim_thr, max_overlap=0.7)
     found = decoding.segment(proposals(things, features, class_scores), (4, 72), 1, settings)
     assert found.instances[0, 6::12].tolist() == expected
 
@@ -207,7 +208,7 @@ def test_filling_gives_void_its_best_stuff_class():
         kernels=torch.zeros(0, 1), labels=torch.zeros(0).long(), scores=torch.zeros(0)
     )
     for fill, expected in ((False, [1, 4, 4]), (True, [1, 1, 1])):
-        settings = decoding.Settings(stuff_area=32, fill=fill)
+        settings = Settings(stuff_area=32, fill=fill)
         found = decoding.segment(proposals(none, scores[:1], scores), (4, 52), 1, settings)
         assert found.classes[0, [0, 40, 51]].tolist() == expected
 
@@ -222,3 +223,18 @@ def test_the_identity_loss_pairs_an_object_with_its_earlier_view():
     assert second_view(torch.eye(2).flip(0)) == pytest.approx(12.5, abs=0.02)
     assert second_view(torch.eye(2).flip(0), video=1) == 0
     assert second_view(torch.eye(2).flip(0), tracks=(PASTED, PASTED + 1)) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"), [({}, 2), ({"support": 0.6}, 1), ({"thing_area": 99}, 1)]
+)
+def test_a_thing_needs_its_area_and_the_semantic_maps_support(options, kept):
+    row = torch.tensor([1.0] * 8 + [-1] * 4 + [1] * 4)  # one large mask, and one small on stuff
+    on_thing = (torch.arange(16) < 8).float()
+    things = InstanceData(
+        kernels=torch.ones(2, 1), labels=torch.tensor([0, 0]), scores=torch.tensor([0.9, 0.8])
+    )
+    things.bboxes = torch.tensor([[0.0, 0, 32, 4], [48, 0, 64, 4]])
+    maps = (9 * row.view(1, 1, 16), torch.stack([on_thing, 1 - on_thing])[:, None])
+    found = decoding.segment(proposals(things, *maps), (4, 64), 1, Settings(**options))
+    assert len(found.things) == kept and found.instances[0, 5] == 1

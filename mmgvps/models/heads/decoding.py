@@ -13,36 +13,13 @@ import torch.nn.functional as F
 from mmengine.structures import InstanceData
 from scipy.special import expit, logit
 from torch import Tensor
-from torchvision.ops import nms
 
-from mmgvps.models.heads.levels import MASK_STRIDE, box_terms, divide
+from mmgvps.models.heads.candidates import select_things, to_host
+from mmgvps.models.heads.levels import MASK_STRIDE, box_terms
+from mmgvps.models.heads.settings import Settings
 
 Window = tuple[slice, slice]
 OUTSIDE = -10.0  # the logit of a mask outside its window
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Thresholds of the decoding. The defaults are Panoptic FCN's for Cityscapes."""
-
-    centre_thr: float = 0.01  # weaker peaks are not candidates
-    max_things: int = 200  # per frame; a level supplies up to half of them
-    nms_iou: float = 0.5  # raising it keeps more overlapping boxes
-    nms_per_class: bool = True  # if not, a cell is also a peak of its best class alone
-    use_boxes: bool = True  # if not, a model that has boxes decodes as Panoptic FCN does
-    fusion_thr: float = 0.97  # without boxes, kernels of at least this cosine are one thing
-    box_margin: float = 0.0  # widens each box on all sides by this share of its side
-    mask_thr: float = 0.5
-    upsample_logits: bool = False  # not probabilities; right for a head with `mask_points`
-    # If set, a pixel goes to the thing most likely there, not to the best-scored one, and where
-    # the semantic map shows a thing this probability is enough. It closes void rims round masks.
-    claim_thr: float | None = None
-    score_thr: float = 0.2  # on the centre score times the mask's mean probability
-    max_overlap: float = 0.5  # a mask is dropped if better ones hide more than this share of it
-    support: float = 0.0  # or if the semantic map shows a thing in less than this share of it
-    thing_area: int = 1  # or if it would get fewer pixels
-    stuff_area: int = 2048  # smaller stuff segments become void; in pixels
-    fill: bool = False  # what would be void takes its best class among the stuff that is left
 
 
 @dataclass
@@ -52,63 +29,6 @@ class Segmentation:
     classes: np.ndarray  # uint8 [H, W], class indices; the number of classes is void
     instances: np.ndarray  # int32 [H, W], 0 or 1 + a row of `things`
     things: InstanceData  # arrays `labels` [N], `scores` [N], `kernels` and any `embeddings`
-
-
-def find_peaks(logits: Tensor, window: int, settings: Settings) -> tuple[Tensor, Tensor, Tensor]:
-    """Scores, labels and flat cells of the best local maxima of smoothed heatmaps [T, h, w]."""
-    count, cells = (settings.max_things + 1) // 2, logits.shape[1] * logits.shape[2]
-    if not logits.shape[0]:
-        nothing = logits.new_zeros(0, dtype=torch.long)
-        return nothing.float(), nothing, nothing
-    heat = (logits if settings.nms_per_class else logits.amax(0, True)).sigmoid()[None]
-    heat = (heat + F.avg_pool2d(F.pad(heat, [window // 2] * 4), window, 1)) / 2
-    heat = heat * (heat == F.max_pool2d(heat, 3, 1, 1))
-    scores, indices = F.pad(heat.flatten(), (0, count)).topk(count)  # a map may have fewer cells
-    indices = indices * (scores > 0)
-    if settings.nms_per_class:
-        return scores, *divide(indices, cells)
-    return scores, logits.flatten(1)[:, indices].argmax(0), indices
-
-
-def to_host(columns: dict[str, Tensor]) -> InstanceData:
-    """Tensors of one length, brought over in one transfer."""
-    flat = torch.cat([column.flatten().float() for column in columns.values()]).cpu()
-    pieces = flat.split([column.numel() for column in columns.values()])
-    return InstanceData(
-        **{
-            key: piece.view(column.shape).to(column.dtype)
-            for (key, column), piece in zip(columns.items(), pieces, strict=True)
-        }
-    )
-
-
-def fuse_kernels(things: InstanceData, threshold: float) -> InstanceData:
-    """Average each candidate, sorted best first, into the first alike one of its class."""
-    unit = F.normalize(things.kernels, dim=1)
-    alike = (unit @ unit.T >= threshold) & (things.labels[:, None] == things.labels)
-    alike.fill_diagonal_(True)
-    owns = alike & (alike.cumsum(0) == 1)
-    kept = owns.diagonal()
-    fused = things[kept]
-    fused.kernels = owns[kept].float() @ things.kernels / owns[kept].sum(1, keepdim=True)
-    return fused
-
-
-def select_things(candidates: InstanceData, settings: Settings) -> InstanceData:
-    """Remove weak and duplicate candidates; the rest come best first."""
-    scores, order = candidates.scores.sort(descending=True, stable=True)
-    things = candidates[order[scores > settings.centre_thr]]
-    if "bboxes" not in things:
-        things = fuse_kernels(things, settings.fusion_thr)
-    # Rescoring by the mask can only lower a score, so these can go before their masks are made.
-    things = things[things.scores >= settings.score_thr]
-    if "bboxes" in things:
-        # Boxes of different classes are moved too far apart to overlap.
-        apart = (
-            things.bboxes.double() + 1e7 * settings.nms_per_class * things.labels[:, None].double()
-        )
-        things = things[nms(apart, things.scores.double(), settings.nms_iou)]
-    return things[: settings.max_things]
 
 
 def mask_windows(things: InstanceData, height: int, width: int, margin: float) -> np.ndarray:
@@ -128,7 +48,7 @@ def window_logits(things: InstanceData, features: Tensor, windows: np.ndarray) -
     channels, height, width = features.shape
     cells, kernels = features.permute(1, 2, 0), things.kernels[:, :channels].to(features.device)
     logits = [
-        torch.linalg.vecdot(cells[y1:y2, x1:x2], kernel)
+        cells[y1:y2, x1:x2] @ kernel
         for kernel, (x1, y1, x2, y2) in zip(kernels, windows.tolist(), strict=True)
     ]
     flat = torch.cat([patch.flatten() for patch in logits]).cpu().numpy()

@@ -10,8 +10,10 @@ from torch import Tensor
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes, load_classes
 from mmgvps.models.heads import criterion, decoding, targets
+from mmgvps.models.heads.candidates import find_peaks
 from mmgvps.models.heads.layers import Norm, build
 from mmgvps.models.heads.levels import MASK_STRIDE, Level
+from mmgvps.models.heads.settings import Settings
 from mmgvps.models.heads.stuff import Config, StuffKernels
 from mmgvps.registry import MODELS
 
@@ -31,7 +33,7 @@ class PanopticKernelHead(StuffKernels):
         mask_points: If set, a mask is trained at full resolution on this many pixels squared
             around its box, and not on the whole map at stride 4.
         min_radius: Of a centre's Gaussian, in cells. Raising it raises small things' scores.
-        test_cfg: Fields of `decoding.Settings`.
+        test_cfg: Fields of `Settings`.
         stuff: The other arguments of `StuffKernels`.
     """
 
@@ -59,7 +61,7 @@ class PanopticKernelHead(StuffKernels):
             raise InputError("box_terms needs mask_points")
         self.label_space, self.size_ranges = space, size_ranges
         self.positions, self.mask_points, self.min_radius = positions, mask_points, min_radius
-        self.settings = decoding.Settings(**(test_cfg or {}))
+        self.settings = Settings(**(test_cfg or {}))
         self.box_branch = self.fine_branch = self.loss_identity = None
         if box_branch:
             self.box_branch = build(box_branch, in_channels=in_channels, norm=norm, levels=levels)
@@ -127,7 +129,7 @@ class PanopticKernelHead(StuffKernels):
 
     def _candidates(self, level: Level, index: int) -> dict[str, Tensor]:
         window = 3 if index < 3 or level.regions is None else 5
-        scores, labels, cells = decoding.find_peaks(level.centres[0], window, self.settings)
+        scores, labels, cells = find_peaks(level.centres[0], window, self.settings)
         at = (cells.new_zeros(1), cells[None])
         found = {"scores": scores, "labels": labels, "vectors": level.kernels_at(*at)[0]}
         if level.boxes is not None and self.settings.use_boxes:
