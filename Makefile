@@ -9,7 +9,7 @@ demo: $(VENV)/.package
 	$(BIN)/mmgvps demo
 
 test: $(VENV)/.package
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 gpu: $(VENV)/.package
 	$(BIN)/pytest -m gpu

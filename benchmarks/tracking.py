@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -133,10 +133,14 @@ def main() -> None:
     parser.add_argument("root", type=Path, nargs="?", help="MOTS text files, or labelled video")
     parser.add_argument("--sequences", nargs="+", default=[])
     parser.add_argument("--model", default="street", help="for the source video")
+    parser.add_argument("--no-boxes", action="store_true", help="decode as Panoptic FCN does")
     args = parser.parse_args()
     synthetic = args.source == "synthetic"
     reader = SyntheticStreet("test", 16, 60) if synthetic else KittiMots(args.root)
     vps = VPSInferencer("synthetic" if synthetic else args.model, precision="float32")
+    vps.model.head.settings = replace(vps.model.head.settings, use_boxes=not args.no_boxes)
+    own = vps.model.tracker_config if vps.model.tracker_config["type"] == "MotionTracker" else {}
+    own = {key: value for key, value in own.items() if key != "type"}
     for step in (1, 3):
         print(f"At {10 / step:.1f} frames a second")
         missed = {"max_missed": 10 if step == 1 else 3}
@@ -144,9 +148,9 @@ def main() -> None:
             "paper": KernelFlowTracker(**missed),
             "paper, kernels alone": KernelFlowTracker(iou_weight=0, **missed),
             "paper, flow alone": KernelFlowTracker(kernel_weight=0, threshold=0.3, **missed),
-            "motion": MotionTracker(),
-            "motion, no appearance": MotionTracker(look_weight=0),
-            "motion, no 3D": MotionTracker(depth_weight=0),
+            "motion": MotionTracker(**own),
+            "motion, no appearance": MotionTracker(**own | {"look_weight": 0}),
+            "motion, no 3D": MotionTracker(**own, depth_weight=0),
             "perfect": Perfect(),
         }
         frames = clips(reader, step, args.sequences)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,13 +18,8 @@ from mmgvps.io.video import VideoWriter
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Some pages go on from where others end.
-JOURNEYS = [
-    ["README", "predict", "architecture"],
-    ["data", "evaluation"],
-    ["training"],
-    ["mixing"],
-    ["paper"],
-]
+JOURNEYS = [["README", "architecture"], ["data", "evaluation"]]
+JOURNEYS += [[name] for name in ("predict", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 ON_FILES = [*SHORT, "train_dataloader.batch_size=2", "model.backbone.colour.pretrained=False"]
@@ -61,11 +57,7 @@ def desk(tmp_path, monkeypatch):
     trees.step(tmp_path / "data/mine")
     trees.step(tmp_path / "data/kitti_step")
     trees.save(tmp_path / "data/mine/classes.json", load_classes("synthetic").to_records())
-    (tmp_path / "results").mkdir()
-    (tmp_path / "results/panoptic_maps").mkdir()
-    (tmp_path / "results/panoptic_maps/0000").symlink_to(
-        tmp_path / "data/mine/panoptic_maps/val/0000"
-    )
+    shutil.copytree(tmp_path / "data/mine/panoptic_maps/val", tmp_path / "results/panoptic_maps")
     torch.save({"model": released(8, 19, 256)}, tmp_path / "model_final.pth")
     return tmp_path
 
