@@ -35,7 +35,11 @@ train_pipeline = [
     dict(type="CameraFaults"),
     dict(type="PackClip", training=True),
 ]
+test_pipeline = _base_.test_pipeline
+test_pipeline[1].update(min_pixels=440_000)
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader
 
 train_cfg = dict(max_iters=12_000, val_interval=1000)
 optim_wrapper = dict(type="Bf16OptimWrapper")

@@ -96,20 +96,26 @@ class EstimateFlow:
 
 @TRANSFORMS.register_module()
 class LimitSize:
-    """Shrink inputs of more than `max_pixels` to that area. Results return to the first size."""
+    """Shrink inputs of more than `max_pixels` to that area. Results return to the first size.
 
-    def __init__(self, max_pixels: int) -> None:
-        self.max_pixels = max_pixels
+    Args:
+        min_pixels: Smaller inputs are enlarged toward this area, to at most twice their sides.
+    """
+
+    def __init__(self, max_pixels: int, min_pixels: int = 0) -> None:
+        self.max_pixels, self.min_pixels = max_pixels, min_pixels
 
     def __call__(self, clip: Clip) -> Clip:
         height, width = clip["img"].shape[:2]
         clip.setdefault("ori_shape", (height, width))
-        factor = math.sqrt(self.max_pixels / (height * width))
-        if factor >= 1:
+        area = height * width
+        factor = min(math.sqrt(min(max(area, self.min_pixels), self.max_pixels) / area), 2)
+        if factor == 1:
             return clip
+        smoothing = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
         size = (max(round(width * factor), 1), max(round(height * factor), 1))
         for key in clip.keys() & {"img", "prev_img", "right", "prev_right"}:
-            clip[key] = cv2.resize(clip[key], size, interpolation=cv2.INTER_AREA)
+            clip[key] = cv2.resize(clip[key], size, interpolation=smoothing)
         for key in clip.keys() & {"depth", "prev_depth"}:
             clip[key] = cv2.resize(clip[key], size, interpolation=cv2.INTER_NEAREST_EXACT)
         if "flow" in clip:

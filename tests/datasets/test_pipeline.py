@@ -11,6 +11,8 @@ from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.geometry.warping import source_pixels
 from mmgvps.registry import DATASETS
+from mmgvps.structures.camera import Camera
+from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs
 
 pytestmark = pytest.mark.usefixtures("scope")
@@ -132,3 +134,12 @@ def test_each_base_config_loads_its_layout(tmp_path, name, write):
     assert ("flow" in tested[1]["data_samples"]) == (name != "cityscapes")
     if name != "kitti_mots":
         assert len(DATASETS.build(config.train_dataloader.dataset)[1]["data_samples"].gt_instances)
+
+
+@pytest.mark.parametrize(("side", "expected"), [(10, 20), (30, 40), (45, 45), (100, 50)])
+def test_sizes_are_brought_into_range_with_their_flow_and_camera(side, expected):
+    flow = Flow(np.full((side, side, 2), side, np.float32), "backward")
+    clip = {"img": np.zeros((side, side, 3), np.uint8), "flow": flow, "camera": Camera(side, 1)}
+    clip = LimitSize(max_pixels=2500, min_pixels=1600)(clip)
+    assert (clip["img"].shape[:2], clip["ori_shape"]) == ((expected,) * 2, (side,) * 2)
+    assert [clip["flow"].vectors.mean(), clip["camera"].focal] == pytest.approx([expected] * 2)
