@@ -14,7 +14,7 @@ model = dict(
         loss_mask=dict(entropy=1.0),
         loss_identity=dict(type="IdentityLoss"),
         test_cfg=dict(
-            box_margin=0.15,
+            box_margin=0.3,
             upsample_logits=True,
             nms_per_class=False,
             claim_thr=0.4,
