@@ -17,6 +17,7 @@ from mmgvps.evaluation.overlap import Overlap
 from mmgvps.evaluation.report import make_report
 from mmgvps.evaluation.tally import Protocol, Tally
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
+from mmgvps.models.trackers.masks import overlaps
 from mmgvps.models.trackers.motion import MotionTracker
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.label_space import LabelSpace
@@ -86,12 +87,16 @@ class Perfect:
         self.spare = 1 << 20
 
     def ids(self, seen: Seen) -> np.ndarray:
-        true_ids, ids = seen.truth.dense() >> 8, []
-        for number in range(1, len(seen.things) + 1):
-            under = true_ids[(seen.instances == number) & (seen.truth.dense() & 255 != 255)]
-            best, self.spare = np.bincount(under[under > 0], minlength=1).argmax(), self.spare + 1
-            ids.append(best if best and best not in ids else self.spare)
-        return np.array(ids, int)
+        truth = seen.truth.dense()
+        true_ids, rows = np.unique(np.where(truth & 255 == 255, 0, truth >> 8), return_inverse=True)
+        numbers = Runs.of(rows.reshape(truth.shape))
+        shared = overlaps(Runs.of(seen.instances), numbers, len(seen.things), len(true_ids) - 1)[1:]
+        shared[:, true_ids == 0] = 0
+        # Of two detections on one object, the one with more of it gets its id.
+        best = shared.argmax(1)
+        owns = (shared.max(1) > 0) & (shared.max(1) == shared.max(0, initial=0)[best])
+        self.spare += len(best)
+        return np.where(owns, true_ids[best], self.spare + np.arange(len(best)) - len(best))
 
 
 def compare(

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from mmgvps.engine.cuda_graph import Replayed
 from mmgvps.errors import InputError
+from mmgvps.models.backbones.timm_backbone import TimmBackbone
 from mmgvps.models.heads.layers import ConvUnit
 from mmgvps.models.segmentors.gvps import GVPS
 
@@ -89,11 +90,25 @@ def fold_norms(model: nn.Module, run: Callable[[], Any]) -> None:
             model.set_submodule(name, getattr(norm, "act", nn.Identity()))
 
 
+class _Float32(nn.Module):
+    def __init__(self, part: nn.Module) -> None:
+        super().__init__()
+        self.part = part
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            return self.part(inputs.float())
+
+
 def cast_convolutions(model: nn.Module, dtype: torch.dtype) -> None:
     """Store the weights as autocast would otherwise convert them for every frame."""
-    for module in model.modules():
-        if isinstance(module, nn.Conv2d):
-            module.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if isinstance(model, TimmBackbone):
+        for name in model.float32:
+            model.network.set_submodule(name, _Float32(model.network.get_submodule(name)))
+    if isinstance(model, nn.Conv2d):
+        model.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for child in model.children():
+        cast_convolutions(child, torch.float32 if isinstance(model, _Float32) else dtype)
 
 
 def blank_input(model: GVPS, height: int, width: int) -> Tensor:

@@ -55,6 +55,16 @@ def test_half_precision_agrees_with_full():
     assert 0.99 < (full % 256 == half % 256).mean() < 1
 
 
+def test_half_precision_agrees_on_real_frames(data):
+    full, half = (
+        np.stack(
+            [r.classes for r in VPSInferencer(precision=p)(data / "kitti_clip/images/val/0001")]
+        )
+        for p in ("float32", "bfloat16")
+    )
+    assert 0.99 < (full == half).mean() < 1
+
+
 class NoHost(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **(kwargs or {}))

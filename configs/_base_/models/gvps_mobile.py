@@ -8,6 +8,7 @@ model = dict(
             name="mobilenetv3_large_100.ra_in1k",
             frozen=["conv_stem", "bn1", "blocks.0"],
             norm_eval=False,
+            float32=["conv_stem", "blocks.0", "blocks.1"],
         ),
         depth=None,
         fpn=dict(

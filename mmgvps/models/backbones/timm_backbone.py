@@ -18,6 +18,8 @@ class TimmBackbone(BaseModule):
             loading a checkpoint needs no network. One input channel takes the summed RGB filters.
         frozen: Names of submodules that do not learn, such as `conv1` or `blocks.0`.
         norm_eval: Keep the statistics of every batch norm fixed.
+        float32: Names of submodules that tuning leaves in full precision. Narrow first layers lose
+            the most by rounding.
     """
 
     def __init__(
@@ -27,10 +29,11 @@ class TimmBackbone(BaseModule):
         pretrained: bool = True,
         frozen: Sequence[str] = (),
         norm_eval: bool = False,
+        float32: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.name, self.in_channels, self.pretrained = name, in_channels, pretrained
-        self.frozen, self.norm_eval = tuple(frozen), norm_eval
+        self.frozen, self.norm_eval, self.float32 = tuple(frozen), norm_eval, tuple(float32)
         self.network = self._create(pretrained=False)
         for part in self.frozen:
             self.network.get_submodule(part).requires_grad_(False)
