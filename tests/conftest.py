@@ -1,8 +1,11 @@
+import logging
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from mmengine.logging import MMLogger
 
 import mmgvps.registry  # noqa: F401  (without it, mmdet may not import)
 from mmgvps.cli.main import main
@@ -28,6 +31,11 @@ def cli(capsys):
 
     def run(*arguments, fails=False):
         capsys.readouterr()
+        # mmengine's loggers outlive a test, and would write to its closed capture.
+        for logger in MMLogger._instance_dict.values():
+            for handler in logger.handlers:
+                if type(handler) is logging.StreamHandler:
+                    handler.stream = sys.stdout
         status = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert status == int(fails), err
