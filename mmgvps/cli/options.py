@@ -41,7 +41,7 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto (default) is bfloat16 where the device computes in it",
     )
-    add("--compile", action="store_true", help="use torch.compile: slow to start, then faster")
+    add("--compile", action="store_true", help="use torch.compile, which is slow to start")
 
 
 def add_classes(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """The network as an ONNX file, and that file as a model's runtime."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,6 @@ from mmgvps.structures.flow import Direction
 
 
 def _require(*modules: str) -> None:
-    from importlib.util import find_spec
-
     if missing := [name for name in modules if find_spec(name) is None]:
         raise InputError(f"ONNX needs more packages: pip install {' '.join(missing)}")
 

@@ -54,8 +54,8 @@ def _taps(position: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
 def sample(features: Tensor, x: Tensor, y: Tensor, gain: Tensor | float = 1.0) -> Tensor:
     """Bilinear samples [B, ..., C] of `features` [B, C, h, w], which are 0 outside.
 
-    `x`, `y` and `gain` are [B, ...]. This is `grid_sample` for channels-last and half precision,
-    where that is ten times slower on the CPU.
+    `x`, `y` and `gain` are [B, ...]. This is `grid_sample`, staying channels-last and in half
+    precision.
     """
     batch, channels, height, width = features.shape
     rows = features.permute(0, 2, 3, 1).reshape(-1, channels)

@@ -4,7 +4,7 @@ import numpy as np
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
-from mmgvps.models.trackers.masks import Patch, Warp, overlaps, unit
+from mmgvps.models.trackers.masks import Patch, Warp, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs
@@ -89,8 +89,7 @@ class KernelFlowTracker:
         areas = joint.sum(0)
         for row, patch in enumerate(self.hidden, tracks + 1 - len(self.hidden)):
             joint[row] = np.bincount(instances[patch.window][patch.mask], minlength=things + 1)
-        union = joint.sum(1, keepdims=True) + areas - joint
-        return (joint / np.maximum(union, 1))[1:, 1:]
+        return to_ious(joint, areas)
 
     def _patches(self, warped: Runs, rows: np.ndarray, visible: int) -> list[Patch]:
         """The masks of the tracks in `rows`, of which those below `visible` were just seen."""

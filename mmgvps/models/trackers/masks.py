@@ -22,6 +22,11 @@ def overlaps(first: Runs, second: Runs, rows: int, columns: int) -> np.ndarray:
     return np.bincount(pairs, first.lengths, (rows + 1) * (columns + 1)).reshape(rows + 1, -1)
 
 
+def to_ious(joint: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """From `overlaps` and its columns' areas to the IoUs [rows, columns], without number 0."""
+    return (joint / np.maximum(joint.sum(1, keepdims=True) + areas - joint, 1))[1:, 1:]
+
+
 @dataclass(frozen=True)
 class Patch:
     """A boolean mask cut to its box, whose top left corner is at (x, y)."""
@@ -55,7 +60,7 @@ class Warp:
         """Of int32 [H, W]."""
         if self.flow.direction == "forward" or max(labels.shape) >= 2**15 - 1:
             return np.append(labels, labels.dtype.type(0)).take(self.sources)
-        # The same, five times as fast. OpenCV copies the 32 bits of each pixel.
+        # The same, without a map of indices. OpenCV copies the 32 bits of each pixel.
         flags = cv2.INTER_NEAREST | cv2.WARP_RELATIVE_MAP
         moved = cv2.remap(labels.view(np.float32), self.flow.vectors, None, flags)  # type: ignore[call-overload]
         return moved.view(np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
-from mmgvps.models.trackers.masks import Warp, overlaps, unit
+from mmgvps.models.trackers.masks import Warp, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs
@@ -87,7 +87,7 @@ class MotionTracker:
     def _ious(self, runs: Runs, count: int, flow: Flow | None) -> np.ndarray:
         moved = self.visible if flow is None else Warp(flow).labels(self.visible)
         joint = overlaps(Runs.of(moved), runs, self.seen, count)
-        return (joint / np.maximum(joint.sum(1, keepdims=True) + joint.sum(0) - joint, 1))[1:, 1:]
+        return to_ious(joint, joint.sum(0))
 
     def _similarity(self, old: InstanceData, new: InstanceData, ious: np.ndarray) -> np.ndarray:
         age = old.age[:, None]
