@@ -12,13 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from mmgvps import VPSInferencer
-from mmgvps.io.video import Footage, VideoWriter
+from mmgvps.allocator import reuse_freed_memory
+from mmgvps.io.video import Footage
+from mmgvps.io.video_writer import VideoWriter
 
 
 def step_seconds(video: Path) -> float:
+    reuse_freed_memory()  # as the command does
     vps, times = VPSInferencer(), []
-    for _, source in islice(Footage(video), 100):
-        image, start = source(), time.perf_counter()
+    for frame in islice(Footage(video), 100):
+        image, start = frame.image(), time.perf_counter()
         vps.step(image)
         times.append(time.perf_counter() - start)
     print(f"step at {image.shape[1]}x{image.shape[0]}: {1000 * np.mean(times[1:]):.1f} ms")
@@ -27,7 +30,7 @@ def step_seconds(video: Path) -> float:
 
 def stretch(video: Path, frames: int, path: Path) -> Path:
     """The video played forward and backward until it has `frames` frames."""
-    images, movie = [source() for _, source in islice(Footage(video), 250)], VideoWriter(path, 25)
+    images, movie = [frame.image() for frame in islice(Footage(video), 250)], VideoWriter(path, 25)
     images += images[-2:0:-1]
     for index in range(frames):
         movie.write(images[index % len(images)])

@@ -30,7 +30,7 @@ def synthetic() -> None:
     vps = VPSInferencer("synthetic", calib=camera, fps=street.fps, precision="float32")
     for video in street.videos():
         vps.reset()
-        exact = SceneFlow(street.fps)
+        exact = SceneFlow()
         for frame in video.frames:
             result, ids = vps.step(frame.image(), frame.right()), frame.truth().dense() >> 8
             flow = frame.flow and frame.flow()

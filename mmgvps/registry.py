@@ -42,6 +42,7 @@ DATA_SAMPLERS = _node(root.DATA_SAMPLERS, "datasets.sampler")
 TRANSFORMS = _node(
     root.TRANSFORMS,
     "datasets.loading",
+    "datasets.resizing",
     "datasets.augment",
     "datasets.pasting",
     "datasets.packing",

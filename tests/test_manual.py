@@ -13,7 +13,7 @@ from support.shell import mim
 
 from mmgvps.engine.configs import load_config
 from mmgvps.io.classes import load_classes
-from mmgvps.io.video import VideoWriter
+from mmgvps.io.video_writer import VideoWriter
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

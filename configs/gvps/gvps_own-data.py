@@ -6,9 +6,8 @@ classes = "data/mine/classes.json"  # [{"id": 0, "name": "floor", "isthing": 0},
 crop = (256, 448)  # height and width; it should hold a large object whole
 steps = 3000
 
-# The street model's weights are non-commercial. Without these two lines it starts from ImageNet.
-load_from = "street"
-skip_weights = ["head.position_branch.out", "head.fine_branch.centres", "head.class_kernels"]
+# The street model's weights are non-commercial. Without this line it starts from ImageNet.
+load_from = "street"  # classes with the same name as one of its own keep their weights
 
 model = dict(classes=classes)
 reader = dict(type="KittiStep", root=root, classes=classes)  # or type="CocoPanoptic"
@@ -21,4 +20,4 @@ train_pipeline = [
 train_dataloader = dict(dataset=dict(reader=reader, pipeline=train_pipeline))
 val_dataloader = dict(dataset=dict(reader=reader))
 test_dataloader = val_dataloader
-train_cfg = dict(max_iters=steps)
+train_cfg = dict(max_iters=steps, val_interval=min(max(steps // 4, 1), 500))

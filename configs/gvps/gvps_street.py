@@ -43,5 +43,7 @@ test_dataloader = val_dataloader
 
 train_cfg = dict(max_iters=12_000, val_interval=1000)
 optim_wrapper = dict(type="Bf16OptimWrapper")
-custom_hooks = [dict(type="EMAHook", momentum=0.01, interval=5, update_buffers=True)]
-default_hooks = dict(checkpoint=dict(interval=1000, save_best=None))
+# The weights are averaged over the last tenth of the steps so far, and at most over 500.
+average = dict(ema_type="MomentumAnnealingEMA", momentum=0.01, gamma=50, interval=5)
+custom_hooks = [dict(type="EMAHook", update_buffers=True, **average)]
+default_hooks = dict(checkpoint=dict(interval=1000))

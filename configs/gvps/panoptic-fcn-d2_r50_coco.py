@@ -6,6 +6,7 @@ model = dict(
     classes="data/coco/annotations/panoptic_val2017.json",
     head=dict(
         kernel_channels=64,
+        size_ranges=[(1, 64), (32, 128), (64, 256), (128, 512), (256, 2048)],
         loss_mask=dict(loss_weight=3.0),
         stuff_thr=0.05,
         test_cfg=dict(
@@ -15,6 +16,19 @@ model = dict(
 )
 
 reader = dict(type="CocoPanoptic", root="data/coco")
-train_dataloader = dict(dataset=dict(reader=reader))
-val_dataloader = dict(dataset=dict(reader=reader))
+resize = dict(type="ResizeSides", short=800, long=1333)
+train_pipeline = [
+    dict(type="LoadClip"),
+    resize,
+    dict(type="RandomWindow", size=(1333, 1333), scales=(0.8, 1.0)),  # short sides of 640 to 800
+    dict(type="PackClip", training=True),
+]
+test_pipeline = [_base_.test_pipeline[0], resize, *_base_.test_pipeline[1:]]
+train_dataloader = dict(
+    batch_size=16, dataset=dict(reader=dict(reader, split="train2017"), pipeline=train_pipeline)
+)
+val_dataloader = dict(dataset=dict(reader=dict(reader, split="val2017"), pipeline=test_pipeline))
 test_dataloader = val_dataloader
+
+train_cfg = dict(max_iters=90_000)
+optim_wrapper = dict(optimizer=dict(lr=0.01), clip_grad=dict(clip_value=35.0))

@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
 from mmgvps.engine import checkpoints
 from mmgvps.engine.configs import load_config
 from mmgvps.engine.onnx import OnnxRuntime
+from mmgvps.engine.recipes import sanitised
 from mmgvps.errors import InputError
+from mmgvps.geometry.networks import NetworkEstimator
 from mmgvps.io.classes import load_classes
 from mmgvps.io.files import blaming
 from mmgvps.registry import MODELS
@@ -29,11 +32,18 @@ def load_model(model: str | Path, weights: str | Path | None = None) -> tuple[An
     if is_config:
         config = load_config(model)
         recipe = checkpoints.make_recipe(config, load_classes(config.model.classes))
-    with blaming(weights), DefaultScope.overwrite_default_scope("mmgvps"):
+    # A mistake in a config keeps its traceback. In a stored recipe, any mistake is the file's.
+    faults = () if is_config else (Exception,)
+    with (
+        blaming(weights, *faults),
+        DefaultScope.overwrite_default_scope("mmgvps"),
+        torch.random.fork_rng(devices=[]),
+    ):
         if recipe is None or not recipe["pipeline"]:
             raise InputError("does not describe its model and test pipeline; give its config too")
         if not is_config:
-            checkpoints.check_types(recipe)
+            recipe = sanitised(recipe)
+            frame_pipeline(recipe)
         network = MODELS.build(recipe["model"])
         checkpoints.check_classes(stored, network.label_space)
         if exported:
@@ -43,7 +53,11 @@ def load_model(model: str | Path, weights: str | Path | None = None) -> tuple[An
         return network, recipe
 
 
-def frame_pipeline(recipe: checkpoints.Recipe) -> Compose:
-    """The test pipeline without the step that reads files."""
+def frame_pipeline(recipe: checkpoints.Recipe, device: torch.device | None = None) -> Compose:
+    """The test pipeline without the step that reads files. Its networks run on `device`."""
     with DefaultScope.overwrite_default_scope("mmgvps"):
-        return Compose([t for t in recipe["pipeline"] if not t["type"].endswith("LoadClip")])
+        steps = Compose([t for t in recipe["pipeline"] if not t["type"].endswith("LoadClip")])
+    for step in steps.transforms:
+        if isinstance(estimator := getattr(step, "estimator", None), NetworkEstimator):
+            estimator.device = device
+    return steps

@@ -1,6 +1,7 @@
 """A user's video together with its right view, depth and flow."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,9 @@ class Recording:
         right: Path | None = None,
         given: GivenGeometry | None = None,
         calib: Path | None = None,
+        bits: int | None = None,
     ) -> None:
-        self.left, self.right = Footage(left), Footage(right) if right else None
+        self.left, self.right = Footage(left, bits), Footage(right, bits) if right else None
         self.given = given or GivenGeometry()
         self.camera = Source(calib, read_camera) if calib else None
         if self.right:
@@ -38,13 +40,14 @@ class Recording:
         require_files(path for f in frames for s in (f.depth, f.flow) if s for path in s.files)
 
     def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each frame's name, and its `left`, `right`, `depth` and `flow` as far as they exist."""
+        """Each frame's name and those of `left`, `right`, `depth`, `flow` and `time` that exist."""
         previous, shape = None, None
         for left, right in zip_longest(self.left, self.right or ()):
             if self.right and not (left and right):
                 short, long = (self.right, self.left) if left else (self.left, self.right)
                 raise InputError(f"{short.path}: has fewer frames than {long.path}")
-            frame = Frame(left[0], left[1], right=right[1] if right else None, camera=self.camera)
+            self._check_in_step()
+            frame = replace(left, right=right.image if right else None, camera=self.camera)
             previous = frame = self.given.attach(self.left.name, previous, frame)
             sources = {
                 "left": frame.image,
@@ -52,7 +55,7 @@ class Recording:
                 "depth": frame.depth,
                 "flow": frame.flow,
             }
-            arguments: dict[str, Any] = {}
+            arguments: dict[str, Any] = {} if frame.time is None else {"time": frame.time}
             for key, source in sources.items():
                 if source:
                     arguments[key] = source()
@@ -60,9 +63,16 @@ class Recording:
                     check_same_size(source.path, arguments[key].shape, shape)
             yield frame.name, arguments
 
+    def _check_in_step(self) -> None:
+        """Views and files are paired by number, which a lost frame would shift."""
+        if self.right or self.given.depth or self.given.disparity or self.given.flow:
+            for view in filter(None, (self.left, self.right)):
+                if view.video and view.video.lost:
+                    raise InputError(f"{view.path}: lost a frame, so the rest cannot be paired")
+
 
 def _check_pairing(left: Footage, right: Footage) -> None:
-    if left.length and right.length and left.length != right.length:
+    if not (left.video or right.video) and left.length != right.length:
         raise InputError(
             f"{right.path}: has {right.length} frames, but {left.path} has {left.length}"
         )

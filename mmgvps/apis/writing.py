@@ -11,8 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from mmgvps.io.files import append_line
-from mmgvps.io.results import WRITERS, ResultWriter
-from mmgvps.io.video import VideoWriter
+from mmgvps.io.results import ResultWriter, replaced_outputs
+from mmgvps.io.video_writer import VideoWriter
 from mmgvps.structures.result import FrameResult
 from mmgvps.visualization.birds_eye import BirdsEye
 from mmgvps.visualization.overlay import draw_segments
@@ -25,27 +25,28 @@ AXES = "left camera: x right, y down, z forward, in m; velocity relative to it, 
 PLAYBACK_FPS = 10  # of the overlay, when the frame rate is unknown
 
 
-def outputs_of(video: str, formats: Iterable[str]) -> list[str]:
-    maps = [path for name in formats for path in WRITERS[name].outputs(video)]
-    return [*maps, f"{video}.jsonl", f"{video}.mp4"]
+def outputs_of(folder: Path, videos: Sequence[str], formats: Iterable[str]) -> list[str]:
+    """All in `folder` that a run on `videos` takes the place of."""
+    own = [f"{video}.{suffix}" for video in videos for suffix in ("jsonl", "mp4")]
+    return [*replaced_outputs(folder, videos, formats), *own]
 
 
 class Outputs(ExitStack):
     """The files of one video. None is created before the first result exists."""
 
     def __init__(
-        self, vps: "VPSInferencer", folder: Path, video: str, writers: Sequence[ResultWriter]
+        self, folder: Path, video: str, writers: Sequence[ResultWriter], fps: float | None
     ) -> None:
         super().__init__()
-        self.space, self.fps = vps.label_space, vps.frame_rate
+        self.space, self.fps = writers[0].space, fps
         self.folder, self.video, self.writers = folder, video, writers
 
     def write(self, index: int, frame: str, result: FrameResult) -> None:
         for writer in self.writers:
             writer.write(self.video, frame, index, result.segments)
         record: dict[str, Any] = {"format": JSONL_FORMAT, "frame": frame, "index": index}
-        if self.fps:
-            record["time"] = round(index / self.fps, 4)
+        if result.time is not None:
+            record["time"] = round(result.time, 4)
         if result.in_metres:
             record["axes"] = AXES
         record["tracks"] = [track.to_json() for track in result.tracks]
@@ -55,9 +56,9 @@ class Outputs(ExitStack):
             self.movie = self.enter_context(closing(movie))
             self.map = BirdsEye(len(result.image)) if result.in_metres else None
         picture = draw_segments(result.image, result.segments, self.space)
-        self.movie.write(
-            np.hstack([picture, self.map.draw(result.tracks)]) if self.map else picture
-        )
+        if self.map:
+            picture = np.hstack([picture, self.map.draw(result.tracks)])
+        self.movie.write(picture, result.time)
 
 
 def write_video(
@@ -67,18 +68,19 @@ def write_video(
     video: str,
     writers: Sequence[ResultWriter],
     length: int | None,
+    fps: float | None = None,
 ) -> None:
     """Step through named frames, writing each while the next one is segmented.
 
     However it ends, the frames done so far are in all the outputs and the overlay plays.
     """
     with (
-        Outputs(vps, folder, video, writers) as outputs,
+        Outputs(folder, video, writers, vps.fps or fps) as outputs,
         ThreadPoolExecutor(1) as thread,
         tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
     ):
         writing = thread.submit(lambda: None)
-        for index, (name, result) in enumerate(vps.run(frames)):
+        for index, (name, result) in enumerate(vps.run(frames, fps)):
             writing.result()
             writing = thread.submit(outputs.write, index, name, result)
             progress.update()

@@ -23,7 +23,8 @@ from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.engine.configs import load_config
 from mmgvps.engine.tuning import Precision, blank_input, choose_dtype, tune
 from mmgvps.io.results import StepWriter
-from mmgvps.io.video import Footage, VideoWriter
+from mmgvps.io.video import Footage
+from mmgvps.io.video_writer import VideoWriter
 from mmgvps.models.heads import decoding
 from mmgvps.models.heads.settings import Settings
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
@@ -75,13 +76,13 @@ class Bench:
         results = [clock.timed("step", vps.step)(**frame) for frame in frames]
         with tempfile.TemporaryDirectory() as name:
             folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
-            with Outputs(vps, folder, "out", [writer]) as outputs:
+            with Outputs(folder, "out", [writer], None) as outputs:
                 for index, result in enumerate(results):
                     clock.timed("writing", outputs.write)(index, str(index), result)
             with closing(VideoWriter(folder / "in.mp4", 10)) as movie:
                 for frame in frames:
                     movie.write(frame["left"])
-            decoded = (pixels() for _, pixels in Footage(folder / "in.mp4"))
+            decoded = (each.image() for each in Footage(folder / "in.mp4") if each.image)
             for _ in frames:
                 clock.timed("decode", next)(decoded)
         report = clock.report() | {"objects": round(np.mean([len(r.tracks) for r in results]))}

@@ -27,7 +27,7 @@ def street(bench: Bench, scale: float, video: Path | None) -> Rows:
     )
     frames = SyntheticStreet("demo", 1, count, size=size).videos()[0].frames
     if video:
-        images = [pixels() for _, pixels in islice(Footage(video), count)]
+        images = [frame.image() for frame in islice(Footage(video), count) if frame.image]
         if len(images) <= WARM_UP:
             raise InputError(
                 f"{video}: has {len(images)} frames; the benchmark needs {WARM_UP + 1}"

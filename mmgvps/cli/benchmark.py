@@ -5,9 +5,10 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from mmgvps.cli.options import add_tuning, check_report_file
+from mmgvps.cli.options import add_tuning
 from mmgvps.errors import InputError
 from mmgvps.io.files import write_json
+from mmgvps.io.output_folder import check_report_file
 
 FORMAT = 1
 GROUPS = ["street", "paper", "crowd", "training"]

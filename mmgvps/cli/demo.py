@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     (video,) = street.videos()
     # The default folder only ever holds an earlier demo, so running the demo again just works.
     out, overwrite = args.out or Path("mmgvps-demo"), args.overwrite or not args.out
-    outputs = outputs_of(video.name, ["step"])
+    outputs = outputs_of(out, [video.name], ["step"])
     check_outputs(out, outputs, overwrite)
 
     from mmgvps.apis.inferencer import VPSInferencer

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import cv2
 
-from mmgvps.cli.options import add_classes, check_report_file, open_reader
+from mmgvps.cli.options import add_classes, open_reader
 from mmgvps.datasets.readers.catalogue import READERS
 from mmgvps.evaluation.offline import evaluate
 from mmgvps.evaluation.report import format_report
 from mmgvps.io.files import write_json
+from mmgvps.io.output_folder import check_report_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """Argument parsing and the exit status."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Callable, Sequence
 
@@ -32,8 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return report_errors(COMMANDS[args.command][1], args)
 
 
+def _terminate(number: int, _frame: object) -> None:
+    raise SystemExit(128 + number)  # closes the outputs on its way
+
+
 def report_errors(command: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Run a command and give its exit status. A user's mistake becomes one line."""
+    before = signal.signal(signal.SIGTERM, _terminate)
     try:
         command(args)
     except (InputError, OSError) as error:
@@ -44,4 +50,6 @@ def report_errors(command: Callable[[argparse.Namespace], None], args: argparse.
     except KeyboardInterrupt:
         print("mmgvps: interrupted", file=sys.stderr)
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 0

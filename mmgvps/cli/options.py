@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ from mmgvps.datasets.given_geometry import GivenGeometry
 from mmgvps.datasets.readers import catalogue
 from mmgvps.datasets.readers.base import Reader
 from mmgvps.errors import InputError
-from mmgvps.io.files import read_json
 
 
 def add_given_geometry(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +42,12 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
     add("--compile", action="store_true", help="use torch.compile, which is slow to start")
 
 
+def add_bits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--bits", type=int, metavar="N", help="the camera's bit depth, for 16-bit images"
+    )
+
+
 def add_classes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--classes", metavar="NAME|FILE", help="a label space in place of the data set's own"
@@ -52,15 +56,6 @@ def add_classes(parser: argparse.ArgumentParser) -> None:
 
 def open_reader(args: argparse.Namespace, root: Path, split: str) -> Reader:
     return catalogue.READERS[args.dataset](root, split, args.classes)
-
-
-def check_report_file(path: Path | None, key: str) -> None:
-    """Refuse to replace a file, unless it is an earlier report of the kind that has `key`."""
-    if path and path.is_file() and path.stat().st_size:
-        with suppress(InputError, TypeError):
-            if {key, "format"} <= set(read_json(path)):
-                return
-        raise InputError(f"{path}: exists and is not an earlier report; choose another name")
 
 
 def parse_settings(words: list[str]) -> dict[str, Any]:

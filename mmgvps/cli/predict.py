@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from mmgvps.cli.options import add_given_geometry, add_tuning, given_geometry
+from mmgvps.cli.options import add_bits, add_given_geometry, add_tuning, given_geometry
 from mmgvps.errors import InputError
 from mmgvps.io.output_folder import check_outputs, output_folder
 from mmgvps.io.results import WRITERS
@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--right", type=Path, metavar="INPUT", help="the rectified right view")
     add("--calib", type=Path, metavar="FILE", help="stereo calibration")
     add_given_geometry(parser)
-    add("--fps", type=float, metavar="N", help="frame rate (default: the video file's)")
+    add("--fps", type=float, metavar="N", help="frame rate (default: the video file's own times)")
+    add_bits(parser)
     add(
         "--model",
         default="street",
@@ -53,12 +54,13 @@ def run(args: argparse.Namespace) -> None:
     from mmgvps.apis.writing import outputs_of, write_video
 
     given = given_geometry(args)
-    recordings = [Recording(p, args.right, given, args.calib) for p in args.inputs]
+    recordings = [Recording(p, args.right, given, args.calib, args.bits) for p in args.inputs]
     names = [recording.left.name for recording in recordings]
     _check_arguments(args, names)
     formats = list(dict.fromkeys(["step", args.format]))
-    outputs = [path for name in names for path in outputs_of(name, formats)]
-    inputs = [*args.inputs, *filter(None, (args.right, args.depth, args.disparity, args.flow))]
+    outputs = outputs_of(args.out, names, formats)
+    others = (args.right, args.calib, args.depth, args.disparity, args.flow, args.checkpoint)
+    inputs = [*args.inputs, Path(args.model), *map(Path, filter(None, others))]
     check_outputs(args.out, outputs, args.overwrite, inputs)  # before the slow import
 
     from mmgvps.apis.inferencer import VPSInferencer
@@ -76,10 +78,8 @@ def run(args: argparse.Namespace) -> None:
         writers = [WRITERS[name](folder, vps.label_space) for name in formats]
         try:
             for recording in recordings:
-                vps.reset(recording.left.fps)
-                write_video(
-                    vps, recording, folder, recording.left.name, writers, recording.left.length
-                )
+                left = recording.left
+                write_video(vps, recording, folder, left.name, writers, left.length, left.fps)
         finally:
             for writer in writers:
                 if writer.entries:

@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_given_geometry(parser)
     add_classes(parser)
+    add("--device", help="of RAFT and ExportedStereo (default: CUDA where there is one)")
     add("--workers", type=int, default=default_workers(), metavar="N", help="threads")
     add("--overwrite", action="store_true", help="replace a cache that has other settings")
 
@@ -50,12 +51,12 @@ def run(args: argparse.Namespace) -> None:
     readers = [open_reader(args, args.root, split) for split in args.splits]
 
     from mmgvps.datasets.preparation import Preparation
+    from mmgvps.engine.tuning import choose_device
 
     folder = args.cache or args.root / DEFAULT_FOLDER
     stereo = _estimator(args.stereo) if args.stereo else "auto"
-    work = Preparation(
-        readers, folder, given_geometry(args), stereo, _estimator(args.flow_estimator)
-    )
+    flow, device = _estimator(args.flow_estimator), choose_device(args.device)
+    work = Preparation(readers, folder, given_geometry(args), stereo, flow, device)
     try:
         made = work.run(max(args.workers, 1), args.overwrite)
     except MissingFilesError as error:

@@ -25,6 +25,9 @@ def add_train_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resume", nargs="?", const="auto", help="a checkpoint; alone, the work folder's latest"
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an earlier run in the work folder"
+    )
     _add_common(parser)
 
 
@@ -51,29 +54,29 @@ def _configure(args: argparse.Namespace) -> Any:
 
 
 def train(args: argparse.Namespace) -> None:
-    from mmengine.runner import find_latest_checkpoint
-
+    from mmgvps.engine.work_folder import latest_checkpoint
     from mmgvps.registry import RUNNERS
 
     config = _configure(args)
     if args.amp:
         config.optim_wrapper.type = "mmgvps.Bf16OptimWrapper"
     # With nothing to resume, a requeued job starts as the config says, `load_from` included.
-    latest = find_latest_checkpoint(config.work_dir) if args.resume == "auto" else args.resume
-    if latest and args.resume == "auto":
-        latest = str(Path(config.work_dir, Path(latest).name))  # the folder may have moved
+    latest = latest_checkpoint(Path(config.work_dir)) if args.resume == "auto" else args.resume
     if latest:
-        config.resume, config.load_from = True, latest
+        config.resume, config.load_from = True, str(latest)
+    if args.overwrite:
+        config.overwrite = True
     RUNNERS.build(config).train()
 
 
 def test(args: argparse.Namespace) -> None:
+    from mmgvps.engine.configs import reader_of
     from mmgvps.registry import RUNNERS
 
     config = _configure(args)
     config.resume, config.load_from = False, args.checkpoint
     if args.split:
-        config.test_dataloader.dataset.reader.split = args.split
+        reader_of(config, "test_dataloader").split = args.split
     if args.show_dir:
         show = {"type": "mmgvps.ShowTracks", "folder": args.show_dir}
         config.custom_hooks = [*config.get("custom_hooks", []), show]

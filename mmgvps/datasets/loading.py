@@ -4,18 +4,13 @@ They fill a dict with `img`, `right`, `camera`, `depth`, `flow` and `truth`, and
 frame's `prev_img`, `prev_right` and `prev_depth`. What is not needed or does not exist is absent.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
-
-import cv2
-import numpy as np
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_same_size
 from mmgvps.registry import TASK_UTILS, TRANSFORMS
-from mmgvps.structures.flow import Flow
 from mmgvps.structures.video import Frame, Source
 
 Clip = dict[str, Any]
@@ -26,7 +21,7 @@ class LoadClip:
     """Read the frame and its labels.
 
     Args:
-        depth: Also read depth or, where the data set has none, the right view and the camera.
+        depth: Also read the camera, and depth or, where the data set has none, the right view.
         flow: Also read flow or, where the data set has none, the previous image.
         previous: Also read the previous frame's inputs, which training with fusion needs.
     """
@@ -48,6 +43,8 @@ class LoadClip:
         sources: dict[str, Source | None] = {f"{prefix}img": frame.image}
         if self.depth and frame.depth:
             sources[f"{prefix}depth"] = frame.depth
+            if frame.camera and all(path.is_file() for path in frame.camera.files):
+                sources["camera"] = frame.camera
         elif self.depth:
             if not (frame.right and frame.camera):
                 raise InputError(f"frame {frame.name}: has neither depth nor a right view")
@@ -91,37 +88,4 @@ class EstimateFlow:
     def __call__(self, clip: Clip) -> Clip:
         if "flow" not in clip and "prev_img" in clip:
             clip["flow"] = self.estimator(clip["prev_img"], clip["img"])
-        return clip
-
-
-@TRANSFORMS.register_module()
-class LimitSize:
-    """Shrink inputs of more than `max_pixels` to that area. Results return to the first size.
-
-    Args:
-        min_pixels: Smaller inputs are enlarged toward this area, to at most twice their sides.
-    """
-
-    def __init__(self, max_pixels: int, min_pixels: int = 0) -> None:
-        self.max_pixels, self.min_pixels = max_pixels, min_pixels
-
-    def __call__(self, clip: Clip) -> Clip:
-        height, width = clip["img"].shape[:2]
-        clip.setdefault("ori_shape", (height, width))
-        area = height * width
-        factor = min(math.sqrt(min(max(area, self.min_pixels), self.max_pixels) / area), 2)
-        if factor == 1:
-            return clip
-        smoothing = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
-        size = (max(round(width * factor), 1), max(round(height * factor), 1))
-        for key in clip.keys() & {"img", "prev_img", "right", "prev_right"}:
-            clip[key] = cv2.resize(clip[key], size, interpolation=smoothing)
-        for key in clip.keys() & {"depth", "prev_depth"}:
-            clip[key] = cv2.resize(clip[key], size, interpolation=cv2.INTER_NEAREST_EXACT)
-        if "flow" in clip:
-            stretch = np.array([size[0] / width, size[1] / height], np.float32)
-            vectors = cv2.resize(clip["flow"].vectors, size) * stretch
-            clip["flow"] = Flow(vectors, clip["flow"].direction)
-        if "camera" in clip:
-            clip["camera"] = clip["camera"].scaled(factor)
         return clip

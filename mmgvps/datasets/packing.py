@@ -10,8 +10,9 @@ from mmengine.structures import InstanceData, PixelData
 
 from mmgvps.datasets.loading import Clip
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.label_space import LabelSpace
-from mmgvps.structures.panoptic import INSTANCE_OFFSET, Runs, classes_of, tracks_of
+from mmgvps.structures.panoptic import INSTANCE_OFFSET, classes_of
+
+_FACTS = ("video", "position", "fps", "time", "elapsed", "cut")
 
 
 @TRANSFORMS.register_module()
@@ -34,7 +35,7 @@ class PackClip:
             metainfo={
                 "img_shape": shape,
                 "ori_shape": clip.get("ori_shape", shape),
-                **{key: clip[key] for key in ("video", "position", "fps") if key in clip},
+                **{key: clip[key] for key in _FACTS if key in clip},
                 **({"frame_name": clip["frame"].name} if "frame" in clip else {}),
             }
         )
@@ -44,25 +45,26 @@ class PackClip:
             keys += ["prev_img", "prev_depth"]
             if clip["position"] == 0:
                 clip["prev_img"], clip["prev_depth"] = clip["img"], clip.get("depth")
-            sample.gt_instances, sample.gt_panoptic_seg = _labels(
-                clip["truth"], clip["label_space"], clip["video"]
-            )
+            sample.gt_instances, sample.gt_panoptic_seg = _labels(clip)
         elif "truth" in clip:
-            sample.truth = clip["truth"]
+            sample.truth = clip.get("ori_truth", clip["truth"])
         inputs = {k: None if clip.get(k) is None else torch.from_numpy(clip[k]) for k in keys}
         return {"inputs": inputs, "data_samples": sample}
 
 
-def _labels(truth: Runs, space: LabelSpace, video: str) -> tuple[InstanceData, PixelData]:
+def _labels(clip: Clip) -> tuple[InstanceData, PixelData]:
+    """An instance's `segments` names it within its video, or is 0 if augmentation made it."""
+    truth, space, video = clip["truth"], clip["label_space"], clip["video"]
     segments, _, boxes = truth.regions()
     indices = space.indices[classes_of(segments)]
     is_instance = space.is_instance(segments)
     codes = (indices + INSTANCE_OFFSET * is_instance.cumsum() * is_instance).astype(np.int32)
     pixels = truth.map(lambda values: codes[np.searchsorted(segments, values)]).dense()
+    lasting = np.where(np.isin(segments, clip.get("pasted", ())), 0, segments).astype(np.int64)
     instances = InstanceData(
         labels=torch.from_numpy(indices[is_instance]),
         bboxes=torch.from_numpy(boxes[is_instance]).float(),
-        tracks=torch.from_numpy(tracks_of(segments[is_instance])).long(),
+        segments=torch.from_numpy(lasting[is_instance]),
         videos=torch.full((int(is_instance.sum()),), zlib.crc32(video.encode())),
     )
     return instances, PixelData(sem_seg=torch.from_numpy(pixels)[None])

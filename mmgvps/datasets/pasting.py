@@ -10,7 +10,7 @@ import numpy as np
 from mmgvps.datasets.loading import Clip
 from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.panoptic import PASTED, Runs
+from mmgvps.structures.panoptic import Runs, tracks_of
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,13 @@ class PasteThings:
 
         names = [name for name in self.odds if self.cutouts[name]]
         odds = np.array([self.odds[name] for name in names], float)
-        for number in range(np.random.randint(self.most + 1) if names else 0):
+        unused = np.setdiff1d(np.arange(len(segments) + self.most) + 1, tracks_of(segments))
+        pasted = clip.setdefault("pasted", [])
+        for track in unused[: np.random.randint(self.most + 1) if names else 0].tolist():
             known = list(self.cutouts[np.random.choice(names, p=odds / odds.sum())].values())
             cutout = known[np.random.randint(len(known))]
-            self._paste(clip["img"], labels, feet, cutout, (PASTED + number) << 8 | cutout.class_id)
+            pasted.append(track << 8 | cutout.class_id)
+            self._paste(clip["img"], labels, feet, cutout, pasted[-1])
         clip["truth"] = Runs.of(labels)
         return clip
 

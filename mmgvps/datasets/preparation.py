@@ -15,6 +15,7 @@ from mmgvps.datasets import cache as stored
 from mmgvps.datasets.given_geometry import GivenGeometry
 from mmgvps.datasets.readers.base import Reader
 from mmgvps.errors import InputError
+from mmgvps.geometry.networks import NetworkEstimator
 from mmgvps.io.files import blaming, entries, require_files, some
 from mmgvps.io.images import check_same_size, image_size
 from mmgvps.io.label_maps import write_step
@@ -61,6 +62,7 @@ class Preparation:
         stereo: An estimator's config; "auto" for the data set's own depth, or else SGBM where it
             has a right view; or None for no depth.
         flow: An estimator's config, or None for no flow. Folders in `given` come before both.
+        device: Of the estimators that are networks.
     """
 
     def __init__(
@@ -70,8 +72,12 @@ class Preparation:
         given: GivenGeometry,
         stereo: Config | str | None,
         flow: Config | None,
+        device: Any = None,
     ) -> None:
-        self.cache = stored.Cache(folder)
+        self.cache, self.device = stored.Cache(folder), device
+        for own in filter(None, (given.depth, given.disparity, given.flow)):
+            if any(Path(own).resolve().is_relative_to(folder.resolve() / k) for k in stored.KINDS):
+                raise InputError(f"{own}: the cache would replace this input; change --cache")
         self.jobs = [
             Job(reader, video.name, previous, given.attach(video.name, previous, frame))
             for reader in readers
@@ -127,6 +133,9 @@ class Preparation:
             TASK_UTILS.build(dict(config)) if config else None
             for config in (self.stereo_config, self.flow_config)
         )
+        for estimator in (self.stereo, self.flow):
+            if isinstance(estimator, NetworkEstimator):
+                estimator.device = self.device
         others = self._open_cache(overwrite)
         results = ordered_map(self._prepare, self.jobs, workers)
         made = sum(tqdm(results, "prepare", len(self.jobs), unit="frame", delay=0.01))

@@ -52,9 +52,29 @@ class VideoDataset(Dataset):
             for i, (previous, frame) in enumerate(video.pairs())
             if test_mode or frame.truth
         ]
-        if not self.items:
-            raise InputError(f"{self.reader.root}: split {self.reader.split!r} has no labels")
+        if not (test_mode and self.items):
+            self.require_labels()
         require_files(self._files())
+
+    def require_labels(self) -> None:
+        if not any(item["frame"].truth for item in self.items):
+            raise InputError(f"{self.reader.root}: split {self.reader.split!r} has no labels")
+
+    def require_instances(self) -> None:
+        """Refuse labels whose things are all crowds. It reads only up to the first instance."""
+        space, crowded = self.reader.label_space, None
+        for item in self.items if space.num_things else ():
+            if source := item["frame"].truth:
+                segments = source().values
+                if space.is_instance(segments).any():
+                    return
+                crowded = crowded or (source.path if space.is_thing(segments).any() else None)
+        if crowded:
+            raise InputError(
+                f"{crowded}: its things have no track, nor has any in split {self.reader.split!r}, "
+                "so all are crowds and no object could be learnt. Give each object a track in G "
+                "and B or, for masks of class ids, set isthing to 0 for every class"
+            )
 
     def _files(self) -> Iterator[Path]:
         for loader in self.pipeline.transforms:

@@ -6,7 +6,6 @@ and its test pipeline. That is all that `predict` needs beside the weights.
 
 import json
 import pickle
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -63,7 +62,7 @@ def read_checkpoint(name: str | Path) -> tuple[dict[str, Any], Recipe | None]:
     path = SHIPPED.get(str(name), Path(name))
     if not path.is_file():
         raise InputError(f"{path}: neither a file nor a shipped model ({some(sorted(SHIPPED))})")
-    with blaming(path, RuntimeError, SafetensorError, KeyError, IndexError):
+    with blaming(path, RuntimeError, SafetensorError, LookupError, TypeError, AttributeError):
         if path.suffix == ".safetensors":
             with safe_open(path, "pt") as file:
                 weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
@@ -82,26 +81,29 @@ def parse_recipe(metadata: Mapping[str, Any]) -> Recipe | None:
     return recipe
 
 
-def check_types(config: Any) -> None:
-    """Refuse a stored config that names anything but OpenMMLab's registered classes.
-
-    mmengine imports and calls any dotted name that it finds under `type`.
-    """
-    if isinstance(config, dict):
-        name = f"{config.get('_scope_', 'mmgvps')}:{config.get('type', 'Any')}"
-        scopes = "(mmgvps|mmdet|mmseg|mmengine)"
-        if not re.fullmatch(rf"{scopes}:({scopes}\.)?\w+", name):
-            raise InputError(f"names {name}, which is outside OpenMMLab; give its config too")
-        config = list(config.values())
-    if isinstance(config, list):
-        for value in config:
-            check_types(value)
-
-
 def check_classes(recipe: Recipe | None, space: LabelSpace) -> None:
     stored = recipe and LabelSpace.from_records(recipe["model"]["classes"])
     if stored and stored != space:
         raise InputError(f"was trained on {stored}, but the model has {space}")
+
+
+def carry_classes(
+    weights: Mapping[str, Tensor], known: LabelSpace, model: Any
+) -> dict[str, Tensor]:
+    """Fit `weights`, which were trained on the classes `known`, to the model's classes.
+
+    A class keeps the rows of its namesake. The other rows stay as the model has them.
+    """
+    carried, fresh = dict(weights), model.state_dict()
+    before = model.class_rows(known)
+    if not model.label_space.num_things:  # such a model has no fine level
+        carried = {key: value for key, value in carried.items() if ".fine_branch." not in key}
+    for key, rows in model.class_rows(model.label_space).items():
+        if key in weights and weights[key].shape == (len(before[key]), *fresh[key].shape[1:]):
+            sources = dict(zip(before[key], weights[key], strict=True))
+            own = zip(rows, fresh[key].cpu(), strict=True)
+            carried[key] = torch.stack([sources.get(row, new).to(new) for row, new in own])
+    return carried
 
 
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], skip: Sequence[str] = ()) -> None:

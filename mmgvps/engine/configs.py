@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 
 import mmgvps.registry  # noqa: F401  (lets a config inherit from "mmgvps::...")
 from mmgvps import config_file
-from mmgvps.io.files import blaming
+from mmgvps.errors import InputError
+from mmgvps.io.files import blaming, entries
 
 
 def load_config(name: str | Path, data_root: str | None = None) -> Config:
@@ -16,5 +17,20 @@ def load_config(name: str | Path, data_root: str | None = None) -> Config:
         config = Config.fromfile(path)
     for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
         if data_root and config.get(loader):
-            config[loader].dataset.reader.root = data_root
+            if not Path(data_root).is_dir():
+                entries(Path(data_root))  # raises, and says what is there instead
+            reader = reader_of(config, loader)
+            if reader.type.endswith("SyntheticStreet"):
+                raise InputError(f"{path}: renders its data, so it takes no --data-root")
+            reader.root = data_root
     return config
+
+
+def reader_of(config: Config, loader: str) -> ConfigDict:
+    reader = (config.get(loader) or {}).get("dataset", {}).get("reader")
+    if reader is None:
+        raise InputError(
+            f"{config.filename}: its {loader} has no reader of ours to take a root or a split; "
+            "set its data set's own values with --cfg-options"
+        )
+    return reader

@@ -1,6 +1,7 @@
 """Running the network as a CUDA graph: one launch a frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,9 +10,21 @@ from torch import Tensor
 Outputs = dict[str, Tensor]
 
 
+@contextmanager
+def _benchmarking() -> Iterator[None]:
+    """`cudnn.flags` would also put the caller's other flags, such as determinism, to defaults."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.benchmark
+    cudnn.benchmark = before or not cudnn.deterministic
+    try:
+        yield
+    finally:
+        cudnn.benchmark = before
+
+
 def record(work: Callable[[], Outputs], device: torch.device) -> tuple[Callable, Outputs]:
     """A function that does `work` again, and the tensors that it then overwrites."""
-    with torch.cuda.device(device), torch.backends.cudnn.flags(enabled=True, benchmark=True):
+    with torch.cuda.device(device), _benchmarking():
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):

@@ -44,15 +44,16 @@ def _rename(key: str) -> str:
     return key
 
 
-def _regions(theirs: Tensor, space: LabelSpace, absent: float) -> Tensor:
+def _regions(theirs: Tensor, space: LabelSpace, handicap: float) -> Tensor:
     """The rows of the stuff output in our order, in which every class has one."""
     if len(theirs) == len(space):  # all classes by rising id, as for Cityscapes
         return theirs[space.ids[:-1].argsort().argsort().tolist()]
     if len(theirs) != 1 + len(space) - space.num_things:
         raise InputError(f"has {len(theirs)} stuff outputs, which does not suit the {space}")
-    # Row 0 is "any thing". Our first thing takes that part, and the other things never win.
-    never = theirs.new_full((space.num_things - 1, *theirs.shape[1:]), absent)
-    return torch.cat([theirs[:1], never, theirs[1:]])
+    # Row 0 is "any thing". Our first thing takes that part. The other things follow it at a
+    # distance, so they never win, yet are near enough for fine-tuning to raise them.
+    others = theirs[:1].expand(space.num_things - 1, *theirs.shape[1:]) - handicap
+    return torch.cat([theirs[:1], others, theirs[1:]])
 
 
 def convert(theirs: Mapping[str, Any], model: Any) -> dict[str, Tensor]:
@@ -63,10 +64,10 @@ def convert(theirs: Mapping[str, Any], model: Any) -> dict[str, Tensor]:
     ours = {_rename(key): value for key, value in theirs.items()}
     if len(ours) < len(theirs) or not all(isinstance(value, Tensor) for value in ours.values()):
         raise InputError("is not a checkpoint of Panoptic FCN")
-    for field, absent in (("weight", 0.0), ("bias", -1e4)):
+    for field, handicap in (("weight", 0.0), ("bias", 6.0)):
         centres, regions = (f"position_head.out_{kind}.{field}" for kind in ("inst", "sem"))
         if centres in ours and regions in ours:
-            rows = [ours.pop(centres), _regions(ours.pop(regions), model.label_space, absent)]
+            rows = [ours.pop(centres), _regions(ours.pop(regions), model.label_space, handicap)]
             ours[f"head.position_branch.out.{field}"] = torch.cat(rows)
     ours |= {
         key: value.flatten(1) for key, value in ours.items() if re.search(r"embed_.*weight", key)

@@ -3,6 +3,7 @@
 import json
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -84,7 +85,10 @@ class OnnxRuntime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        with blaming(path, Exception):
+        with blaming(path, Exception), TemporaryDirectory() as empty:
+            # An ONNX file may name other files that hold its weights. Here it finds none.
+            folder = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(folder, empty)
             content = path.read_bytes()
             self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             metadata = self.session.get_modelmeta().custom_metadata_map

@@ -12,21 +12,26 @@ from mmengine.runner import Runner
 from torch import nn
 
 from mmgvps.engine import checkpoints
-from mmgvps.errors import InputError
+from mmgvps.engine.data_checks import check_test_data, check_training_data
+from mmgvps.engine.work_folder import KeepEarlierRuns
+from mmgvps.evaluation.metrics import ResultFiles
 from mmgvps.io.files import blaming, replacing
 from mmgvps.registry import RUNNERS
 from mmgvps.structures.label_space import LabelSpace
+from mmgvps.visualization.hook import ShowTracks
 
 
 @RUNNERS.register_module()
 class VideoRunner(Runner):
     """The runner of `mim train mmgvps` and `mim test mmgvps`.
 
-    A checkpoint must fit the model exactly. The config's `skip_weights` names the submodules that
-    a new training leaves out of `load_from`, such as a neck that pre-training lacked.
+    A checkpoint must fit the model exactly, except as the `load_from` of a new training. Then its
+    classes are matched by name, and the config's `skip_weights` names submodules to leave out, such
+    as a neck that pre-training lacked.
     """
 
     _starting_training = False
+    _earlier_runs: KeepEarlierRuns | None = None
 
     @property
     def _network(self) -> Any:
@@ -44,39 +49,65 @@ class VideoRunner(Runner):
             return MMDistributedDataParallel(module=model, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
 
+    @property
+    def _space(self) -> LabelSpace | None:
+        return getattr(self._network, "label_space", None)
+
+    @master_only
+    def dump_config(self) -> None:
+        """Into the work folder or, where that name is taken, into this run's log folder."""
+        name = Path(self.cfg.filename or f"{self.timestamp}.py").name
+        path = Path(self.work_dir, name)
+        self.cfg.dump(str(Path(self.log_dir, name) if path.exists() else path))
+
     def train(self) -> nn.Module:
-        metainfo = self.train_dataloader.dataset.metainfo
-        stated = "categories" in metainfo and LabelSpace.from_records(metainfo["categories"])
-        space = getattr(self._network, "label_space", None)
-        if stated and space and stated != space:
-            raise InputError(f"the model has {space}, but the training data has {stated}")
+        dataset = self.train_dataloader.dataset
+        check_training_data(dataset, self._space)
+        if self._val_loop is not None:
+            check_test_data(self.val_dataloader.dataset, self._space, scored=True)
         if hasattr(self._network.data_preprocessor, "adopt_statistics"):
-            self._network.data_preprocessor.adopt_statistics(metainfo)
+            self._network.data_preprocessor.adopt_statistics(dataset.metainfo)
         self._starting_training = not self._resume
+        self._earlier_runs = KeepEarlierRuns()
+        self.register_hook(self._earlier_runs)
         return super().train()
 
     def test(self) -> dict[str, float]:
-        # The label spaces may differ in what is a thing, but an id must mean the same in both.
-        metainfo = self.test_dataloader.dataset.metainfo
-        space = getattr(self._network, "label_space", None)
-        if space and "categories" in metainfo:
-            data = LabelSpace.from_records(metainfo["categories"])
-            names = {
-                c.id: c.name for c in data.categories if c.is_thing or not metainfo["things_only"]
-            }
-            if any(names.get(c.id, c.name) != c.name for c in space.categories):
-                raise InputError(f"the model has {space}, but the test data has {data}")
+        outputs = [*self.test_evaluator.metrics, *self.hooks]
+        writes = any(isinstance(each, ResultFiles | ShowTracks) for each in outputs)
+        check_test_data(self.test_dataloader.dataset, self._space, scored=not writes)
         self._starting_training = False
         return super().test()
 
+    @property
+    def _skipped(self) -> list[str]:
+        return self.cfg.get("skip_weights", []) if self._starting_training else []
+
+    def _init_model_weights(self) -> None:
+        """Leave out the parts that a checkpoint will fill, since they might download weights."""
+        if self._load_from:
+            skipped = [f"{name}." for name in self._skipped]
+            for name, module in self._network.named_modules():
+                own = f"{name}." if name else ""
+                if not any(own.startswith(part) or part.startswith(own) for part in skipped):
+                    module.is_init = True
+        super()._init_model_weights()
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint, recipe = checkpoints.read_checkpoint(filename)
+        with blaming(filename, KeyError, TypeError):
+            if recipe and self._starting_training and hasattr(self._network, "class_rows"):
+                known = LabelSpace.from_records(recipe["model"]["classes"])
+                if known != self._space:
+                    self.logger.info(f"Classes keep the weights of their namesakes in {known}")
+                    checkpoint["state_dict"] = checkpoints.carry_classes(
+                        checkpoint["state_dict"], known, self._network
+                    )
+            elif self._space:
+                checkpoints.check_classes(recipe, self._space)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        skip = self.cfg.get("skip_weights", []) if self._starting_training else []
         with blaming(filename):
-            if "head.position_branch.out" not in skip and hasattr(self._network, "label_space"):
-                checkpoints.check_classes(recipe, self._network.label_space)
-            checkpoints.load_weights(self._network, checkpoint["state_dict"], skip)
+            checkpoints.load_weights(self._network, checkpoint["state_dict"], self._skipped)
         self._confine_best(checkpoint.get("message_hub", {}).get("runtime_info", {}))
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
@@ -93,8 +124,10 @@ class VideoRunner(Runner):
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        if hasattr(self._network, "label_space"):
-            recipe = checkpoints.make_recipe(self.cfg, self._network.label_space)
+        if self._space:
+            recipe = checkpoints.make_recipe(self.cfg, self._space)
             kwargs["meta"] = {**(kwargs.get("meta") or {}), "mmgvps": json.dumps(recipe)}
         with replacing(Path(out_dir, filename)) as partial:
             super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+        if self._earlier_runs:
+            self._earlier_runs.saved(Path(out_dir, filename))

@@ -1,21 +1,32 @@
 """Scoring and writing results, as mmengine metrics."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import all_gather_object, barrier, is_main_process
+from mmengine.dist import all_gather_object, barrier, is_distributed, is_main_process
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
+from torch.distributed import new_group
 
 from mmgvps.errors import InputError
 from mmgvps.evaluation.overlap import Overlap
 from mmgvps.evaluation.report import format_report, make_report
 from mmgvps.evaluation.tally import Protocol, Tally, VideoCounts
 from mmgvps.io.files import write_json
+from mmgvps.io.output_folder import check_report_file
 from mmgvps.io.results import WRITERS, ResultWriter
 from mmgvps.registry import METRICS
 from mmgvps.structures.label_space import LabelSpace
+
+
+@cache
+def _patient_group() -> Any:
+    """For gathering results. A rank with short videos, or none, waits as long as the longest takes,
+    which may be far beyond NCCL's ten minutes. All ranks must first call this together."""
+    return new_group(backend="gloo", timeout=timedelta(days=7)) if is_distributed() else None
 
 
 @METRICS.register_module()
@@ -40,6 +51,8 @@ class VPQMetric(BaseMetric):
         super().__init__(prefix=prefix)
         self.windows, self.json_file = windows, json_file
         self.tally: Tally | None = None
+        check_report_file(Path(json_file) if json_file else None, "per_window")
+        self.group = _patient_group()
 
     def _protocol(self) -> Protocol:
         meta = self.dataset_meta
@@ -65,7 +78,8 @@ class VPQMetric(BaseMetric):
     def evaluate(self, size: int) -> dict[str, float]:
         # The base class would interleave the ranks' results and cut them to `size`.
         self._finish_video()
-        videos = [video for rank in all_gather_object(self.results) for video in rank]
+        ranks = all_gather_object(self.results, self.group)
+        videos = [video for rank in ranks for video in rank]
         self.results.clear()
         prefix = f"{self.prefix}/" if self.prefix else ""
         return {prefix + name: value for name, value in self.compute_metrics(videos).items()}
@@ -97,6 +111,7 @@ class ResultFiles(BaseMetric):
         for name in self.kind.outputs("video"):
             if (earlier := self.folder / Path(name).parts[0]).exists():
                 raise InputError(f"{earlier}: exists already; choose another folder")
+        self.group = _patient_group()
         barrier()  # no process may write before all have checked
 
     def _writer(self) -> ResultWriter:
@@ -110,7 +125,7 @@ class ResultFiles(BaseMetric):
             self._writer().write(s["video"], s["frame_name"], s["position"], s["prediction"])
 
     def evaluate(self, size: int) -> dict[str, float]:
-        ranks = all_gather_object(self._writer().entries)
+        ranks = all_gather_object(self._writer().entries, self.group)
         return self.compute_metrics([entry for rank in ranks for entry in rank])
 
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:

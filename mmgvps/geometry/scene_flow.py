@@ -29,12 +29,11 @@ def _typical(vectors: np.ndarray, least: int) -> np.ndarray:
 
 
 class SceneFlow:
-    """Follows one video. Without a frame rate it gives no velocities."""
+    """Follows one video."""
 
-    def __init__(self, fps: float | None) -> None:
-        self.fps = fps
+    def __init__(self) -> None:
         self.before: np.ndarray | None = None  # the previous frame's depth on things
-        self.averages: dict[int, np.ndarray] = {}  # by track: the summed shifts, then their weight
+        self.averages: dict[int, np.ndarray] = {}  # by track: summed velocities, then their weight
 
     def skip(self) -> None:
         """Pass over a frame without depth."""
@@ -76,16 +75,19 @@ class SceneFlow:
                 )
         return positions, shifts
 
-    def velocities(self, ids: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """Each track's shifts, averaged with weights that fade, in metres a second [N, 3]."""
-        if not self.fps:
+    def velocities(self, ids: np.ndarray, shifts: np.ndarray, elapsed: float | None) -> np.ndarray:
+        """Each track's shifts, averaged with weights that fade, in metres a second [N, 3].
+
+        They are NaN without `elapsed`, the seconds since the previous frame.
+        """
+        if not elapsed:
             return np.full_like(shifts, np.nan)
-        fade = np.exp(-1 / (self.fps * MEMORY))
+        fade = np.exp(-elapsed / MEMORY)
         self.averages = {k: fade * v for k, v in self.averages.items() if v[3] > 0.01}
         velocities = np.full_like(shifts, np.nan)
         for row, (id_, shift) in enumerate(zip(ids.tolist(), shifts, strict=True)):
             if not np.isnan(shift).any():
-                self.averages[id_] = self.averages.get(id_, 0) + np.append(shift, 1)
+                self.averages[id_] = self.averages.get(id_, 0) + np.append(shift / elapsed, 1)
             if id_ in self.averages:
-                velocities[row] = self.averages[id_][:3] / self.averages[id_][3] * self.fps
+                velocities[row] = self.averages[id_][:3] / self.averages[id_][3]
         return velocities

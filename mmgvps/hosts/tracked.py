@@ -22,18 +22,22 @@ from mmgvps.registry import MODELS
 from mmgvps.structures.panoptic import INSTANCE_OFFSET, VOID, Runs
 
 
-def build_detector(changes: Config, base: str | None = None) -> Any:
-    """An mmdet model: `changes` over the model of `base`, a config of mmdet's model zoo."""
+def detector_config(changes: Config, base: str | None) -> Any:
+    """An mmdet model's config: `changes` over the model of `base`, a config of its model zoo."""
     config = ConfigFile({"model": {}})
     if base:
         # A config is a program and `base` may come from a checkpoint, so it cannot be any path.
         zoo = Path(mmdet.__file__).parent / ".mim" / "configs"
         if zoo / base not in zoo.glob("*/*.py"):
             raise InputError(f"{base}: is not among mmdet's configs in {zoo}")
-        config = ConfigFile.fromfile(zoo / base)
+        config = ConfigFile.fromfile(zoo / base, import_custom_modules=False)
     config.merge_from_dict({"model": dict(changes, _scope_="mmdet")})
+    return config.model
+
+
+def build_detector(changes: Config, base: str | None = None) -> Any:
     with DefaultScope.overwrite_default_scope("mmdet"):
-        return MODELS.build(config.model)
+        return MODELS.build(detector_config(changes, base))
 
 
 @MODELS.register_module()
@@ -42,7 +46,7 @@ class TrackedPanoptic(OnlineSegmentor):
 
     Args:
         classes: The detector's label i is the i-th class, things first and each kind by rising id.
-        detector: See `build_detector`, also for `base`.
+        detector: See `detector_config`, also for `base`.
         data_preprocessor: Takes the place of the detector's own, so it needs the same statistics.
     """
 
@@ -71,8 +75,10 @@ class TrackedPanoptic(OnlineSegmentor):
         mode: str = "predict",
         previous: Tensor | None = None,
     ) -> Any:
-        if mode != "loss":
+        if mode == "predict":
             return self.predict(inputs, data_samples)
+        if mode != "loss":
+            raise InputError(f"the mode is loss or predict, not {mode!r}")
         return self._learn(inputs, [self._as_labelled(sample, inputs) for sample in data_samples])
 
     def _as_labelled(self, sample: DetDataSample, inputs: Tensor) -> DetDataSample:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, files_by_stem
-from mmgvps.io.images import check_size, read_image
+from mmgvps.io.images import check_size, read_pixels
 from mmgvps.structures.camera import Camera
 from mmgvps.structures.flow import Direction, Flow
 from mmgvps.structures.video import Source
@@ -48,7 +48,7 @@ def _read_floats(path: Path) -> np.ndarray:
 
 
 def read_png16(path: Path) -> np.ndarray:
-    pixels = read_image(path, cv2.IMREAD_UNCHANGED)
+    pixels = read_pixels(path, cv2.IMREAD_UNCHANGED)
     if pixels.dtype != np.uint16:
         raise InputError(f"{path}: has 8 bits, so it is a picture; the values need 16")
     return pixels

@@ -4,15 +4,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mmgvps.errors import InputError
-from mmgvps.io.images import read_image, write_png
+from mmgvps.io.files import blaming
+from mmgvps.io.images import read_pixels, write_png
 from mmgvps.structures.panoptic import Runs, classes_of, segments_of, tracks_of
 
 
 def read_rgb_codes(path: Path) -> Runs:
     """A colour image as R + 256 G + 65536 B, which is COCO's segment id."""
-    image = read_image(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    image = read_pixels(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
     if image.dtype != np.uint8:
         raise InputError(f"{path}: has 16 bits, but this encoding is 8-bit RGB")
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]
@@ -26,15 +28,25 @@ def write_rgb_codes(path: Path, codes: Runs) -> None:
 
 def read_integers(path: Path) -> Runs:
     """A one-channel image of 8 or 16 bits."""
-    pixels = read_image(path, cv2.IMREAD_UNCHANGED)
+    pixels = read_pixels(path, cv2.IMREAD_UNCHANGED)
     if pixels.ndim != 2:
         raise InputError(f"{path}: expected one channel, found {pixels.shape[2]}")
     return Runs.of(pixels).map(lambda values: values.astype(np.uint32))
 
 
 def read_step(path: Path) -> Runs:
-    """Segments from the STEP encoding: R is the class and 256 G + B the track."""
-    return read_rgb_codes(path).map(lambda c: segments_of(c & 255, (c & 0xFF00) | c >> 16))
+    """Segments from the STEP encoding: R is the class and 256 G + B the track.
+
+    A grey image holds class ids, and no tracks.
+    """
+    with blaming(path, Image.DecompressionBombError), Image.open(path) as header:
+        if header.format == "JPEG":
+            raise InputError("is a JPEG, whose compression changes the labels; save them as PNG")
+    codes = read_rgb_codes(path)
+    # Also where grey was saved as RGB: as STEP, every track would be 257 times its class.
+    if (codes.values == (codes.values & 255) * 0x010101).all():
+        return codes.map(lambda c: c & 255)
+    return codes.map(lambda c: segments_of(c & 255, (c & 0xFF00) | c >> 16))
 
 
 def write_step(path: Path, segments: Runs) -> None:

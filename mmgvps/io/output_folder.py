@@ -4,10 +4,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mmgvps.errors import InputError
+from mmgvps.io.files import read_json
+
+STAGING = "unfinished-"
 
 
 def _remove(path: Path) -> None:
@@ -17,15 +20,38 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def check_report_file(path: Path | None, key: str) -> None:
+    """Refuse to replace a file, unless it is an earlier report of the kind that has `key`."""
+    if path and path.is_file() and path.stat().st_size:
+        with suppress(InputError, TypeError):
+            if {key, "format"} <= set(read_json(path)):
+                return
+        raise InputError(f"{path}: exists and is not an earlier report; choose another name")
+
+
+def _leftovers(folder: Path, outputs: Iterable[str]) -> list[Path]:
+    """What earlier runs left of `outputs`, in the folder and in those of unfinished runs."""
+    homes = [folder, *folder.glob(f"{STAGING}*")]
+    return [home / name for name in outputs for home in homes if (home / name).exists()]
+
+
+def _prune(path: Path, folder: Path) -> None:
+    """Remove `path`, and the folders below `folder` that this leaves empty."""
+    _remove(path)
+    with suppress(OSError):
+        for parent in path.relative_to(folder).parents[:-1]:
+            (folder / parent).rmdir()
+
+
 def check_outputs(
     folder: Path, outputs: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()
 ) -> bool:
     """Refuse outputs that would replace an input or, unless asked, anything. True if any exists."""
-    existing = [folder / name for name in outputs if (folder / name).exists()]
+    existing = _leftovers(folder, outputs)
+    places = {place for path in existing for place in (path.resolve(), path.absolute())}
     for source in inputs:
-        for path in existing:
-            if source.resolve().is_relative_to(path.resolve()):
-                raise InputError(f"{source}: the results would replace this input; change --out")
+        if any(places & {path, *path.parents} for path in (source.resolve(), source.absolute())):
+            raise InputError(f"{source}: the results would replace this input; change --out")
     if existing and not overwrite:
         raise InputError(
             f"{existing[0]}: exists already; choose another folder or pass --overwrite"
@@ -37,13 +63,17 @@ def check_outputs(
 def output_folder(
     folder: Path, outputs: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()
 ) -> Iterator[Path]:
-    """The folder to write `outputs` into. Earlier ones are replaced only once all are complete."""
+    """The folder to write into. Earlier `outputs` go only once the new ones are complete.
+
+    `outputs` also names what an earlier run may have written and this one does not.
+    """
     outputs = sorted(set(outputs))
     if not check_outputs(folder, outputs, overwrite, inputs):
         folder.mkdir(parents=True, exist_ok=True)
         yield folder
         return
-    staging = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))
+    earlier = _leftovers(folder, outputs)
+    staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder))
     try:
         yield staging
     except BaseException:
@@ -52,8 +82,13 @@ def output_folder(
         else:
             staging.rmdir()
         raise
+    for path in earlier:
+        _prune(path, folder)
     for name in outputs:
-        _remove(folder / name)
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).rename(folder / name)
+        if (staging / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).rename(folder / name)
     shutil.rmtree(staging)
+    for other in folder.glob(f"{STAGING}*"):  # a run that was killed before its first frame
+        with suppress(OSError):
+            other.rmdir()

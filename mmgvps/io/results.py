@@ -1,7 +1,7 @@
 """Writers of the benchmarks' result formats."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from mmgvps.errors import InputError
 from mmgvps.io.coco import write_segments
 from mmgvps.io.fields import CITYSCAPES_VPS_STEM
-from mmgvps.io.files import blaming, write_json
+from mmgvps.io.files import blaming, read_json, some, write_json
 from mmgvps.io.label_maps import write_step
 from mmgvps.io.mots import MOTS_CLASSES, mots_lines, mots_number
 from mmgvps.structures.label_space import LabelSpace
@@ -108,3 +108,21 @@ WRITERS: dict[str, type[ResultWriter]] = {
     "vipseg": VipSegWriter,
     "mots": MotsWriter,
 }
+
+
+def replaced_outputs(folder: Path, videos: Collection[str], formats: Iterable[str]) -> list[str]:
+    """What a run on `videos` in `formats` takes the place of, whatever formats an earlier one had.
+
+    A submission holds several videos in one index, so it goes whole or not at all.
+    """
+    own = [kind for kind in WRITERS.values() if not issubclass(kind, _Submission)]
+    outputs = [path for kind in own for video in videos for path in kind.outputs(video)]
+    index, held = folder / "pred.json", set()
+    if index.is_file():
+        with blaming(index, KeyError, TypeError):
+            held = {entry.get("video_id") for entry in read_json(index)["annotations"]}
+    if held & set(videos) or any(issubclass(WRITERS[name], _Submission) for name in formats):
+        if others := held - set(videos):
+            raise InputError(f"{index}: also holds {some(sorted(map(str, others)))}; change --out")
+        outputs += _Submission.outputs("")
+    return outputs

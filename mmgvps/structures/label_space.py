@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from PIL import ImageColor
 
 from mmgvps.errors import InputError
 from mmgvps.structures.panoptic import INSTANCE_OFFSET, VOID, Runs, classes_of, segments_of
@@ -25,6 +26,19 @@ def distinct_colour(number: int) -> tuple[int, ...]:
     golden_ratio = 0.61803398875
     rgb = colorsys.hsv_to_rgb(number * golden_ratio % 1, 0.95 - 0.2 * (number % 3), 1)
     return tuple(round(255 * channel) for channel in rgb)
+
+
+def _colour(record: Mapping[str, Any]) -> tuple[int, ...]:
+    """From RGB or RGBA, as bytes or as shares of 1, or from CSS text such as `#ff8000`."""
+    given = record.get("color") or distinct_colour(int(record["id"]))
+    try:
+        values = np.array(ImageColor.getrgb(given) if isinstance(given, str) else given, float)
+    except (TypeError, ValueError):
+        values = np.zeros(0)
+    if values.shape not in ((3,), (4,)) or not ((values >= 0) & (values <= 255)).all():
+        raise InputError(f"the colour of {record['name']} must be R, G, B to 255, not {given!r}")
+    shares = values[:3].max() <= 1 and isinstance(given[0], float)
+    return tuple(round(value * (255 if shares else 1)) for value in values[:3].tolist())
 
 
 @dataclass(frozen=True)
@@ -46,10 +60,12 @@ class LabelSpace:
                     int(record["id"]),
                     str.strip(record["name"]),
                     bool(int(record["isthing"])),
-                    tuple(map(int, record.get("color") or distinct_colour(int(record["id"])))),
+                    _colour(record),
                 )
                 for record in records
             ]
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"each class needs an id, a name and isthing ({error!r})") from error
         ids = [category.id for category in categories]

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 VOID = 255
 # mmdet codes a pixel as class index + 1000 * instance number, with void = the number of classes.
 INSTANCE_OFFSET = 1000
-PASTED = 1 << 23  # tracks from here on were made by augmentation, and are no lasting objects
 
 
 def segments_of(classes: ArrayLike, tracks: ArrayLike) -> np.ndarray:

@@ -33,6 +33,7 @@ class FrameResult:
     segments: Runs
     tracks: list[Track]
     in_metres: bool = False  # there was depth and a calibration
+    time: float | None = None  # seconds
 
     @cached_property
     def classes(self) -> np.ndarray:

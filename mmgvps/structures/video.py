@@ -39,6 +39,7 @@ class Frame:
     camera: Source[Camera] | None = None
     depth: Source[np.ndarray] | None = None  # float32 [H, W], metres
     flow: Source[Flow] | None = None  # between the frame before and this one
+    time: float | None = None  # seconds since the first frame, where the file states them
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+from mmengine.dist import barrier
 from mmengine.hooks import Hook
 
+from mmgvps.errors import InputError
 from mmgvps.io.images import write_png
 from mmgvps.registry import HOOKS
 from mmgvps.structures.label_space import LabelSpace
@@ -25,6 +27,19 @@ class ShowTracks(Hook):
 
     def __init__(self, folder: str | None = None, interval: int = 1) -> None:
         self.folder, self.interval = folder, interval
+
+    def before_train(self, runner: Any) -> None:
+        if not runner._resume and runner._val_loop is not None:
+            self._claim(runner.val_dataloader)
+
+    def before_test(self, runner: Any) -> None:
+        self._claim(runner.test_dataloader)
+
+    def _claim(self, loader: Any) -> None:
+        for video in {item["video"] for item in loader.dataset.items} if self.folder else ():
+            if (earlier := Path(self.folder or "", video)).exists():
+                raise InputError(f"{earlier}: exists already; choose another folder for pictures")
+        barrier()  # no process may write before all have checked
 
     def after_test_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None

@@ -16,7 +16,7 @@ from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.engine.checkpoints import SHIPPED
 from mmgvps.errors import InputError
 from mmgvps.io.files import append_line
-from mmgvps.io.video import VideoWriter
+from mmgvps.io.video_writer import VideoWriter
 from mmgvps.structures.label_space import distinct_colour
 from mmgvps.visualization.birds_eye import BirdsEye
 
@@ -235,6 +235,24 @@ def test_an_earlier_run_is_replaced_only_whole_and_when_asked(drive, tmp_path, c
     (drive / "000002.png").unlink()
     cli(*command, "--overwrite")
     assert len(read_maps(out / "panoptic_maps/drive")) == len(read_lines(out / "drive.jsonl")) == 3
+    assert not unfinished.exists()
+
+
+@pytest.mark.parametrize("earlier", ["mots", "vipseg"])
+def test_overwriting_leaves_nothing_of_the_old_run_and_all_of_others(drive, tmp_path, cli, earlier):
+    out = tmp_path / "out"
+    cli("predict", drive, "--out", out, "--format", earlier)
+    cli("predict", tmp_path / "right", "--out", out)
+    theirs = trees.save(out / "unfinished-x/other.jsonl", "another video's")
+    cli("predict", drive, "--out", out, "--overwrite")
+    kept = ["panoptic_maps", "right.jsonl", "right.mp4", theirs.parent.name]
+    assert sorted(path.name for path in out.iterdir()) == ["drive.jsonl", "drive.mp4", *kept]
+
+
+def test_a_submission_with_other_videos_is_not_replaced(drive, tmp_path, cli):
+    options = ("--out", tmp_path / "out", "--format", "vipseg", "--overwrite")
+    cli("predict", drive, tmp_path / "right", *options)
+    assert "also holds right" in cli("predict", drive, *options, fails=True)
 
 
 def test_ctrl_c_keeps_the_frames_done(drive, tmp_path, monkeypatch):
@@ -265,20 +283,21 @@ def test_a_corrupt_frame_keeps_all_frames_before_it(drive, tmp_path, cli):
 
 def test_a_full_disk_leaves_only_whole_results(drive, tmp_path, cli):
     resource = pytest.importorskip("resource")
-    for number in range(4, 40):
-        shutil.copy(drive / "000000.png", drive / f"{number:06}.png")
+    for number in range(4, 80):
+        shutil.copy(drive / f"{number % 4:06}.png", drive / f"{number:06}.png")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (35_000, limits[1]))
     try:
         error = cli("predict", drive, "--out", tmp_path / "out", fails=True)
         append_line(tmp_path / "lines", "whole")
         with pytest.raises(InputError, match="lines: File too large"):
-            append_line(tmp_path / "lines", "x" * 20_000)
+            append_line(tmp_path / "lines", "x" * 40_000)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert re.search(r"out/.*drive.*: File too large", error)
     lines = read_lines(tmp_path / "out/drive.jsonl")
     assert 0 < len(lines) <= len(read_maps(tmp_path / "out/panoptic_maps/drive"))
+    assert frames_in(tmp_path / "out/drive.mp4") >= max(len(lines) - 2, 1)
     assert (tmp_path / "lines").read_text() == "whole\n"
 
 

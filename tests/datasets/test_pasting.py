@@ -4,7 +4,7 @@ import pytest
 from mmgvps.datasets.pasting import PasteThings
 from mmgvps.errors import InputError
 from mmgvps.io.classes import load_classes
-from mmgvps.structures.panoptic import PASTED, Runs
+from mmgvps.structures.panoptic import Runs
 
 
 def still(name, segment, box, grey):
@@ -20,7 +20,7 @@ def test_pasted_pixels_and_labels_agree_and_stay_behind_nearer_things():
     for _ in range(20):
         clip = paste(still("b", 256 + 13, np.s_[40:95, 60:140], 0))
         labels = clip["truth"].dense()
-        pasted, bright = labels >> 8 >= PASTED, clip["img"].max(2) > 70
+        pasted, bright = np.isin(labels, clip["pasted"]), clip["img"].max(2) > 70
         assert (labels[40:95, 60:140] == 256 + 13).all() and (labels[pasted] % 256 == 11).all()
         assert (pasted != bright).sum() <= 0.1 * pasted.sum()
         count += len(np.unique(labels[pasted]))

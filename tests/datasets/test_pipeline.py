@@ -4,7 +4,7 @@ from support import models, trees
 
 from mmgvps import CONFIGS
 from mmgvps.datasets.augment import ColourJitter, RandomWindow, take_window
-from mmgvps.datasets.loading import LimitSize
+from mmgvps.datasets.resizing import LimitSize
 from mmgvps.datasets.sampler import share_videos
 from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.engine.configs import load_config

@@ -103,7 +103,7 @@ def test_cityscapes_groups_are_crowds_and_caravans_void(tmp_path):
 
 def test_real_mots_text_and_pngs_agree(data):
     pngs = READERS["kitti-mots"](data / "kitti_clip").videos()[0]
-    texts = READERS["kitti-mots"](data / "kitti_mots_tracks").videos()[0]
+    texts = {v.name: v for v in READERS["kitti-mots"](data / "kitti_mots_tracks").videos()}["0001"]
     assert (pngs.name, texts.name, len(pngs.frames)) == ("0001", "0001", 21)
     for i in (0, 20):
         assert np.array_equal(pngs.frames[i].truth().dense(), texts.frames[i].truth().dense())

@@ -45,7 +45,7 @@ model["head"] = dict(kernel_channels=256, encoder=dict(deformable=True)) if {sta
 """
     ours = converted(tmp_path, trees.save(tmp_path / "coco.py", text), theirs)
     regions = ours["head.position_branch.out.bias"][80:].tolist()
-    assert regions == [1000] + [-1e4] * 79 + list(range(1001, 1054))
+    assert regions == [1000] + [994] * 79 + list(range(1001, 1054))
 
 
 @pytest.mark.parametrize(

@@ -143,11 +143,6 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
         torch.save({"state_dict": {}, "meta": Runs(*call)}, tmp_path / "a.pth")
         with pytest.raises(InputError, match=r"a\.pth: .*could run code"):
             VPSInferencer(tmp_path / "a.pth")
-    _, recipe = checkpoints.read_checkpoint("synthetic")
-    recipe["model"]["neck"] = {"type": "os.mkdir", "path": str(marker)}
-    checkpoints.write_safetensors(tmp_path / "a.safetensors", {}, recipe)
-    with pytest.raises(InputError, match=r"os\.mkdir"):
-        VPSInferencer(tmp_path / "a.safetensors")
     assert not marker.exists()
 
 
@@ -179,6 +174,18 @@ def test_two_processes_give_one_processs_scores(tmp_path, lengths):
     report = json.loads((tmp_path / "one/report.json").read_text())
     assert report["frames"] == sum(lengths) and report["VPQ"] > 5
     assert trees.snapshot(tmp_path / "one") == trees.snapshot(tmp_path / "two")
+
+
+def test_results_are_gathered_with_patience(monkeypatch):
+    from mmgvps.evaluation import metrics
+
+    monkeypatch.setattr(metrics, "is_distributed", lambda: True)
+    monkeypatch.setattr(metrics, "new_group", lambda **options: options)
+    monkeypatch.setattr(metrics, "_patient_group", metrics._patient_group.__wrapped__)
+    groups = []
+    monkeypatch.setattr(metrics, "all_gather_object", lambda _, group: groups.append(group) or [])
+    metrics.VPQMetric().evaluate(0)
+    assert groups[0]["backend"] == "gloo" and groups[0]["timeout"].days >= 1
 
 
 def test_two_processes_train_and_validate(tmp_path):

@@ -93,7 +93,7 @@ def test_measured_kitti_flow_is_forward(data):
 
 
 def test_position_and_shift_by_hand():
-    scene, camera = SceneFlow(fps=10), Camera(100, 0.5, (0, 0))
+    scene, camera = SceneFlow(), Camera(100, 0.5, (0, 0))
     scene.measure(np.array([[0, 1, 0, 0, 0]]), 1, np.float32([[1, 12, 1, 1, 1]]), camera, None)
     flow = Flow(np.full((1, 5, 2), (-1, 0), np.float32), "backward")
     instances, depth = np.array([[0, 0, 1, 2, 3]]), np.float32([[1, 1, 10, 1, 0]])
@@ -101,8 +101,8 @@ def test_position_and_shift_by_hand():
     unknown = [np.nan] * 3  # 2 came from off any thing, and 3 has no depth
     np.testing.assert_allclose(positions, [[0.2, 0, 10], [0.03, 0, 1], unknown])
     np.testing.assert_allclose(shifts, [[0.08, 0, -2], unknown, unknown])
-    np.testing.assert_allclose(scene.velocities(np.array([7, 8, 9]), shifts), 10 * shifts)
-    later = scene.velocities(np.array([7]), np.zeros((1, 3)))
+    np.testing.assert_allclose(scene.velocities(np.array([7, 8, 9]), shifts, 0.1), 10 * shifts)
+    later = scene.velocities(np.array([7]), np.zeros((1, 3)), 0.1)
     np.testing.assert_allclose(later, 10 * shifts[:1] / (1 + np.exp(0.2)))
 
 

@@ -14,7 +14,6 @@ from mmgvps.models.heads.settings import Settings
 from mmgvps.models.losses.dice import DepthAwareDiceLoss
 from mmgvps.models.losses.identity import IdentityLoss
 from mmgvps.registry import MODELS
-from mmgvps.structures.panoptic import PASTED
 
 pytestmark = pytest.mark.usefixtures("scope")
 
@@ -201,13 +200,13 @@ def test_masks_are_trained_on_what_inference_computes():
     assert np.array_equal(wanted, labels[y, x] > 0) and 0.2 < wanted.mean() < 0.5
 
 
-def test_filling_gives_void_its_best_stuff_class():
+def test_filling_takes_small_stuff_but_never_a_missed_thing():
     scores = torch.tensor([[0.0, 0, 9, 0], [5, 5, 1, 1], [0, 0, 2, 2], [0, 0, 0, 9]])
     scores = scores.repeat_interleave(torch.tensor([4, 4, 4, 1]), 1)[:, None]
     none = InstanceData(
         kernels=torch.zeros(0, 1), labels=torch.zeros(0).long(), scores=torch.zeros(0)
     )
-    for fill, expected in ((False, [1, 4, 4]), (True, [1, 1, 1])):
+    for fill, expected in ((False, [1, 4, 4]), (True, [1, 4, 1])):
         settings = Settings(stuff_area=32, fill=fill)
         found = decoding.segment(proposals(none, scores[:1], scores), (4, 52), 1, settings)
         assert found.classes[0, [0, 40, 51]].tolist() == expected
@@ -222,7 +221,30 @@ def test_the_identity_loss_pairs_an_object_with_its_earlier_view():
     assert second_view(torch.eye(2)) == pytest.approx(0.0101, abs=1e-3)  # 1.5 exp(-5)
     assert second_view(torch.eye(2).flip(0)) == pytest.approx(12.5, abs=0.02)
     assert second_view(torch.eye(2).flip(0), video=1) == 0
-    assert second_view(torch.eye(2).flip(0), tracks=(PASTED, PASTED + 1)) == 0
+    assert second_view(torch.eye(2).flip(0), tracks=(0, 0)) == 0
+
+
+@pytest.mark.parametrize(
+    "segments",
+    [(256 + 13, 256 + 11), (256 + 13, 65 * 256 + 13), (2**31 + 13, 2**31 + 269)],
+    ids=["one track, two classes", "tracks 64 apart", "COCO ids from 2^23"],
+)
+def test_the_identity_loss_keeps_objects_apart(segments):
+    loss, videos = IdentityLoss(2, loss_weight=1), torch.zeros(4).long()
+    twice, looks = torch.tensor(segments).repeat(2), torch.eye(2).repeat(2, 1)  # on two levels
+    loss(looks, videos, twice)
+    assert loss(looks, videos, twice).item() == pytest.approx(0.0101, abs=1e-3)
+    assert loss(looks.flip(1), videos, twice).item() == pytest.approx(12.5, abs=0.02)
+    assert loss(looks, videos + 2039, twice).item() == 0  # another video in the same row
+
+
+def test_the_identity_memory_forgets_what_it_saw_longest_ago():
+    loss = IdentityLoss(2, slots=(1, 2))
+    for segments in ([1, 2], [1], [3]):
+        loss(
+            torch.ones(len(segments), 2), torch.zeros(len(segments)).long(), torch.tensor(segments)
+        )
+    assert sorted(loss.keys[0, :, 1].tolist()) == [1, 3]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from mmgvps.datasets.readers.base import Reader
+from mmgvps.datasets.readers.base import Reader, first_existing
 from mmgvps.errors import InputError
 from mmgvps.io.coco import read_panoptic_json, segments_source
 from mmgvps.io.files import blaming, entries, natural_key, some
@@ -32,6 +32,7 @@ class CocoPanoptic(Reader):
         path = self.own_classes()
         content = read_panoptic_json(path)
         videos: dict[str, dict[str, Frame]] = defaultdict(dict)
+        folder = first_existing(self.root / self.split, self.root / "images" / self.split)
         with blaming(path, KeyError, TypeError):
             annotations = {a["image_id"]: a for a in content.get("annotations", [])}
             images = sorted(content["images"], key=lambda image: natural_key(image["file_name"]))
@@ -46,7 +47,7 @@ class CocoPanoptic(Reader):
                 truth = None
                 if entry := annotations.get(image["id"]):
                     truth = segments_source(path.with_suffix("") / entry["file_name"], entry)
-                pixels = Source(self.root / self.split / file, read_image)
+                pixels = Source(folder / file, read_image)
                 videos[video][file.stem] = Frame(file.stem, pixels, truth)
         return [
             Video(name, list(videos[name].values())) for name in sorted(videos, key=natural_key)

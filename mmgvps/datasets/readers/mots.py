@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mmgvps.datasets.readers.base import first_existing
 from mmgvps.datasets.readers.step import KittiStep
+from mmgvps.errors import InputError
 from mmgvps.io.classes import NAMED
 from mmgvps.io.files import files_by_stem
 from mmgvps.io.mots import BACKGROUND, MotsText, read_mots_png
@@ -35,6 +36,9 @@ class KittiMots(KittiStep):
 
     def videos(self) -> list[Video]:
         downloaded = any((self.root / name).is_dir() for name in ("instances", "instances_txt"))
+        in_layout = any((self.root / name).is_dir() for name in self.label_folders)
+        if self.split not in ("train", "val") and (downloaded or not in_layout):
+            raise InputError(f"KITTI-MOTS has labels for train and val, not for {self.split!r}")
         texts = files_by_stem(first_existing(self.root / "instances_txt", self.root), [".txt"])
         if texts and not (self.root / "instances").is_dir():
             videos = [_text_video(name, MotsText(path)) for name, path in texts.items()]

@@ -7,7 +7,8 @@ from mmgvps.datasets.readers.base import Reader, first_existing
 from mmgvps.errors import InputError
 from mmgvps.io.calibration import read_camera
 from mmgvps.io.classes import Classes
-from mmgvps.io.files import files_by_stem, natural_key, subfolders
+from mmgvps.io.files import blaming, files_by_stem, natural_key, subfolders
+from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image
 from mmgvps.io.label_maps import read_step
 from mmgvps.structures.panoptic import Runs
@@ -68,7 +69,9 @@ class KittiStep(Reader):
             raise InputError(f"{labels if labels.is_dir() else left}: holds no images")
         calibration = first_existing(calibrations / f"{name}.txt", calibrations / f"{name}.json")
         frames = []
-        for stem in sorted(lefts.keys() | truths.keys(), key=natural_key):
+        with blaming(left):
+            stems = in_time_order(lefts.keys() | truths.keys())
+        for stem in stems:
             image = lefts.get(stem) or left / f"{stem}.png"
             partner = Source(rights.get(stem) or right / image.name, read_image)
             frames.append(

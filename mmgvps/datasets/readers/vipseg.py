@@ -52,7 +52,8 @@ class VipSeg(Reader):
         return [self._video(name) for name in sorted(set(names))]
 
     def _video(self, name: str) -> Video:
-        folder = self._find("images", "imgs") / name
+        # The 720p copy may lack the test split, so each video is looked for by itself.
+        folder = self._find(f"images/{name}", f"imgs/{name}")
         masks = (
             {} if self.split == "test" else files_by_stem(self._find("panomasks") / name, [".png"])
         )

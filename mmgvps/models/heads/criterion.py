@@ -60,7 +60,7 @@ def thing_losses(
         losses["loss_identity"] = head.loss_identity(
             head.kernel_branch.embed_identity(paired.vectors[:, 0]),
             truth.things.videos[paired.rows],
-            truth.things.tracks[paired.rows],
+            truth.things.segments[paired.rows],
         )
     return losses
 

@@ -163,7 +163,8 @@ def segment(
     features, class_scores = proposals.pop("features"), proposals.pop("class_scores")
     classes = best_classes(class_scores, shape)
     things = select_things(to_host(proposals), settings)
-    instances, things = paste_things(things, features, classes < num_things, settings)
+    on_thing = classes < num_things
+    instances, things = paste_things(things, features, on_thing, settings)
     taken, void = instances > 0, len(class_scores)
     areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     indices = np.arange(256)
@@ -171,13 +172,13 @@ def segment(
     classes = cv2.LUT(classes, np.where(is_stuff, indices, void).astype(np.uint8))
     classes[taken] = things.labels[instances[taken] - 1]
     if settings.fill and is_stuff.any():
-        _fill(classes, class_scores, np.flatnonzero(is_stuff))
+        holes = np.flatnonzero((classes == void) & ~on_thing)
+        _fill(classes, holes, class_scores, np.flatnonzero(is_stuff))
     return Segmentation(classes, instances, things)
 
 
-def _fill(classes: np.ndarray, scores: Tensor, allowed: np.ndarray) -> None:
-    """Give each void pixel the best of the `allowed` classes in its cell of `scores` [S, h, w]."""
-    holes = np.flatnonzero(classes == len(scores))
+def _fill(classes: np.ndarray, holes: np.ndarray, scores: Tensor, allowed: np.ndarray) -> None:
+    """Give each flat pixel in `holes` the best `allowed` class in its cell of `scores`."""
     y, x = np.divmod(holes, classes.shape[1])
     cells, rows = np.unique(
         y // MASK_STRIDE * scores.shape[2] + x // MASK_STRIDE, return_inverse=True

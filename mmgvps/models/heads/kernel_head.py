@@ -16,6 +16,7 @@ from mmgvps.models.heads.levels import MASK_STRIDE, Level
 from mmgvps.models.heads.settings import Settings
 from mmgvps.models.heads.stuff import Config, StuffKernels
 from mmgvps.registry import MODELS
+from mmgvps.structures.label_space import LabelSpace
 
 
 @MODELS.register_module()
@@ -65,7 +66,7 @@ class PanopticKernelHead(StuffKernels):
         self.box_branch = self.fine_branch = self.loss_identity = None
         if box_branch:
             self.box_branch = build(box_branch, in_channels=in_channels, norm=norm, levels=levels)
-        if fine_branch:
+        if fine_branch and space.num_things:
             self.fine_branch = build(
                 fine_branch,
                 in_channels=self.encoder.channels,
@@ -77,6 +78,15 @@ class PanopticKernelHead(StuffKernels):
             channels = self.kernel_branch.embed_identity[-1].out_features
             self.loss_identity = build(loss_identity, channels=channels)
         self.loss_box = build(loss_box)
+
+    def class_rows(self, space: LabelSpace) -> dict[str, list[str]]:
+        """For each weight that has a row per class, what its rows would stand for with `space`."""
+        names = [category.name.casefold() for category in space.categories]
+        centres = [f"centre of {name}" for name in names[: space.num_things]]
+        layers = {"position_branch.out": centres + names, "fine_branch.centres": centres}
+        rows = {f"{k}.{field}": v for k, v in layers.items() for field in ("weight", "bias")}
+        rows["class_kernels"] = names
+        return {key: rows[key] for key in self.state_dict() if key in rows}
 
     def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Level], Tensor]:
         """The levels' outputs, and the mask features [B, kernel_channels, H / 4, W / 4]."""

@@ -24,4 +24,4 @@ class Settings:
     support: float = 0.0  # or if the semantic map shows a thing in less than this share of it
     thing_area: int = 1  # or if it would get fewer pixels
     stuff_area: int = 2048  # smaller stuff segments become void; in pixels
-    fill: bool = False  # what would be void takes its best class among the stuff that is left
+    fill: bool = False  # such segments take their best class among the other stuff instead

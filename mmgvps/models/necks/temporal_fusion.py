@@ -78,7 +78,9 @@ class TemporalFusion(BaseModule):
         both = both.contiguous(memory_format=torch.channels_last)
         temporal = self.activate(self.temporal(both))
         local = self.activate(self.spatial_in(both))
-        local = torch.cat([F.max_pool2d(local, 3, 2, 1), F.avg_pool2d(local, 3, 2, 1)], 1)
+        # With its own padding, avg_pool2d has a wrong channels-last gradient on CUDA in old torch.
+        mean = F.avg_pool2d(F.pad(local, [1] * 4), 3, 2)
+        local = torch.cat([F.max_pool2d(local, 3, 2, 1), mean], 1)
         local = self.spatial(local)
         # A 1x1 convolution commutes with upsampling, so it runs on the smaller map.
         spatial, offset = (

@@ -16,6 +16,7 @@ from mmgvps.models.segmentors.online import Config, OnlineSegmentor, Stream
 from mmgvps.models.segmentors.preprocessor import upload
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
+from mmgvps.structures.label_space import LabelSpace
 
 Network = Callable[..., dict[str, Tensor]]
 
@@ -59,7 +60,14 @@ class GVPS(OnlineSegmentor):
             return self.loss(inputs, previous, data_samples)
         if mode == "predict":
             return self.predict(inputs, data_samples)
-        return self.head(self.backbone(inputs))
+        if mode == "tensor":
+            return self.head(self.backbone(inputs))
+        raise InputError(f"the mode is loss, predict or tensor, not {mode!r}")
+
+    def class_rows(self, space: LabelSpace) -> dict[str, list[str]]:
+        """See the head's. It is empty for a head that does not state them."""
+        rows = self.head.class_rows(space) if hasattr(self.head, "class_rows") else {}
+        return {f"head.{key}": names for key, names in rows.items()}
 
     def loss(
         self, inputs: Tensor, previous: Tensor | None, samples: Sequence[DetDataSample]

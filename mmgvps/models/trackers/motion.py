@@ -65,9 +65,10 @@ class MotionTracker:
     def update(self, instances: np.ndarray, things: InstanceData, flow: Flow | None) -> np.ndarray:
         """Give a track id [N] to each of this frame's things; see `KernelFlowTracker.update`."""
         runs = Runs.of(instances)
-        tracks = current = _describe(runs, things)
+        elapsed = things.get("elapsed") or self.interval
+        tracks = current = _describe(runs, things, elapsed)
         if self.tracks is not None and len(self.tracks):
-            self.tracks.age += self.interval
+            self.tracks.age += elapsed
             ious = np.zeros((len(self.tracks), len(things)))
             ious[: self.seen] = self._ious(runs, len(things), flow)
             gains = (self._similarity(self.tracks, current, ious) - self.threshold).clip(0)
@@ -111,7 +112,7 @@ class MotionTracker:
         if old.looks.shape[1]:
             similarity += self.look_weight * (old.looks @ new.looks.T - self.neutral_look)
         similarity -= self.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
-        expected = old.position + np.nan_to_num(old.shift) * age / self.interval
+        expected = old.position + np.nan_to_num(old.shift) * age
         # Stereo's error grows with the square of the depth; a visible middle moves by a metre.
         doubt = (1.5 + 0.003 * new.position[:, 2] ** 2) * (1 + 2 * age)
         miss = np.linalg.norm(new.position - expected[:, None], axis=2) / doubt
@@ -136,7 +137,7 @@ class MotionTracker:
         current.shift[rows] = np.where(np.isnan(shift), old.shift, shift)
 
 
-def _describe(instances: Runs, things: InstanceData) -> InstanceData:
+def _describe(instances: Runs, things: InstanceData, elapsed: float) -> InstanceData:
     """This frame's things as new tracks. Times are in seconds and boxes in pixels."""
     count = len(things)
     numbers, _, found = instances.regions()
@@ -156,5 +157,5 @@ def _describe(instances: Runs, things: InstanceData) -> InstanceData:
         looks=unit(things.get("embeddings", things.get("kernels", np.zeros((count, 0))))),
         votes=votes,
         position=things.get("positions", unknown),
-        shift=things.get("shifts", unknown).copy(),
+        shift=things.get("shifts", unknown) / elapsed,  # metres a second
     )

@@ -1,0 +1,89 @@
+"""From the arrays that a user holds to the pipeline's clips, one video at a time."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmgvps.errors import InputError
+from mmgvps.geometry.cuts import CutDetector
+from mmgvps.io.fields import clean_depth, clean_flow
+from mmgvps.io.files import blaming
+from mmgvps.io.images import BitDepth, check_same_size, check_size
+from mmgvps.structures.camera import Camera
+from mmgvps.structures.flow import Flow
+
+
+class Intake:
+    """Checks each frame and relates it to the one before.
+
+    Args:
+        fps: Gives the times of frames that bring none.
+        fixed: The frames' own times are ignored.
+    """
+
+    def __init__(self, fps: float | None, fixed: bool, bits: int | None) -> None:
+        self.fps, self.fixed = fps, fixed
+        self.bits, self.is_cut = BitDepth(bits), CutDetector()
+        self.count = 0
+        self.image: np.ndarray | None = None
+        self.time: float | None = None
+
+    def clip(
+        self,
+        camera: Camera | None,
+        left: Any,
+        right: Any = None,
+        depth: Any = None,
+        flow: Any = None,
+        time: float | None = None,
+    ) -> dict[str, Any]:
+        """With `time`, `elapsed` and `cut` beside the pipeline's usual keys."""
+        clip: dict[str, Any] = {"img": self._as_bgr(left)}
+        if right is not None:
+            if camera is None:
+                raise InputError("a right view needs a calibration")
+            clip["right"] = self._as_bgr(right)
+        if depth is not None:
+            if depth.ndim != 2:
+                raise InputError(f"depth must be H x W, got {depth.shape}")
+            clip["depth"] = clean_depth(depth)
+        if self.image is not None:
+            check_same_size("this frame", left.shape, self.image.shape)
+            if flow is None:
+                clip["prev_img"] = self.image
+            else:
+                flow = flow if isinstance(flow, Flow) else Flow(flow, "forward")
+                clip["flow"] = clean_flow(flow.vectors, flow.direction)
+        for key, value in clip.items():
+            check_same_size(key, value.shape, left.shape)
+
+        if self.fps and (self.fixed or time is None):
+            time = self.count / self.fps
+        elapsed = None if time is None or self.time is None else time - self.time
+        if elapsed is not None and not 0 < elapsed < math.inf:
+            raise InputError(f"the time must rise, but went from {self.time} to {time}")
+        if cut := self.is_cut(clip["img"], elapsed):
+            clip = {key: value for key, value in clip.items() if key not in ("prev_img", "flow")}
+        self.image, self.time, self.count = clip["img"].copy(), time, self.count + 1
+        clip |= {"time": time, "elapsed": elapsed, "cut": cut}
+        return clip | ({"camera": camera} if camera else {})
+
+    def _as_bgr(self, image: Any) -> np.ndarray:
+        conversions = {(): cv2.COLOR_GRAY2BGR, (1,): cv2.COLOR_GRAY2BGR, (4,): cv2.COLOR_BGRA2BGR}
+        if not (
+            isinstance(image, np.ndarray)
+            and image.dtype in (np.uint8, np.uint16)
+            and image.ndim >= 2
+            and image.size
+            and image.shape[2:] in (*conversions, (3,))
+        ):
+            found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image)
+            raise InputError(f"a frame is a BGR, BGRA or grey array of 8 or 16 bits, got {found}")
+        check_size(*image.shape[:2])
+        image = np.require(image, requirements=["C", "W"])
+        if image.shape[2:] != (3,):
+            image = cv2.cvtColor(image, conversions[image.shape[2:]])
+        with blaming("this frame"):
+            return self.bits(image)
