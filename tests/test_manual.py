@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Some pages go on from where others end.
 JOURNEYS = [["README", "architecture"], ["data", "evaluation"]]
-JOURNEYS += [[name] for name in ("predict", "training", "mixing", "paper")]
+JOURNEYS += [[name] for name in ("predict", "labelling", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 ON_FILES = [*SHORT, "train_dataloader.batch_size=2", "model.backbone.colour.pretrained=False"]
@@ -34,6 +34,8 @@ def blocks(page):
 def shortened(line):
     line = re.sub(r"(?<!VPQ_)iter_\d+", "iter_2", line)
     words = [str(*Path().glob(w)) if "*" in w else w for w in shlex.split(line, comments=True)]
+    if words[1] == "fit-decoder":
+        return [*words, "--steps", "2", "--copies", "0"]
     if words[1] != "train":
         return words
     if "synthetic" in line or "mmdet_" in line:
@@ -52,6 +54,8 @@ def desk(tmp_path, monkeypatch):
     for shot in trees.shots(3):
         movie.write(shot.left)
     movie.close()
+    shutil.copy(tmp_path / "drive.mp4", tmp_path / "other.mp4")
+    (tmp_path / "corrected.json").symlink_to("data/draft/annotations/instances_train.json")
     trees.cityscapes_vps(tmp_path / "data")
     trees.cityscapes(tmp_path / "data/cityscapes")
     trees.step(tmp_path / "data/mine")
@@ -65,6 +69,8 @@ def desk(tmp_path, monkeypatch):
 @pytest.mark.parametrize("names", JOURNEYS, ids="-".join)
 def test_the_commands_run(names, desk, cli):
     pages = {page.stem: page for page in PAGES}
+    if "labelling" in names:
+        shutil.rmtree(desk / "data/mine")  # this page makes it
     for language, code in (block for name in names for block in blocks(pages[name])):
         if code.startswith("_base_"):
             assert load_config(trees.save(desk / "own.py", code)).model

@@ -10,7 +10,7 @@ steps = 3000
 load_from = "street"  # classes with the same name as one of its own keep their weights
 
 model = dict(classes=classes)
-reader = dict(type="KittiStep", root=root, classes=classes)  # or type="CocoPanoptic"
+reader = dict(type="KittiStep", root=root, classes=classes)  # or CocoInstances, ClassMasks, ...
 train_pipeline = [
     dict(type="LoadClip"),
     dict(type="RandomWindow", size=crop, scales=(0.65, 1.6), on_instance=0.8, balance=0.5),

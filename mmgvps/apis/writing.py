@@ -1,7 +1,7 @@
 """Running on a recording and writing everything that `predict` promises."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from mmgvps.io.files import append_line
-from mmgvps.io.results import ResultWriter, replaced_outputs
+from mmgvps.io.files import append_lines
+from mmgvps.io.results import FrameSegments, ResultWriter, replaced_outputs
 from mmgvps.io.video_writer import VideoWriter
 from mmgvps.structures.result import FrameResult
 from mmgvps.visualization.birds_eye import BirdsEye
@@ -35,22 +35,29 @@ class Outputs(ExitStack):
     """The files of one video. None is created before the first result exists."""
 
     def __init__(
-        self, folder: Path, video: str, writers: Sequence[ResultWriter], fps: float | None
+        self,
+        folder: Path,
+        video: str,
+        writers: Sequence[ResultWriter],
+        fps: float | None,
+        files: Mapping[str, Path],
     ) -> None:
         super().__init__()
         self.space, self.fps = writers[0].space, fps
-        self.folder, self.video, self.writers = folder, video, writers
+        self.folder, self.video, self.writers, self.files = folder, video, writers, files
 
     def write(self, index: int, frame: str, result: FrameResult) -> None:
+        scores = {track.id: track.score for track in result.tracks}
+        file = self.files[frame].name if frame in self.files else None
         for writer in self.writers:
-            writer.write(self.video, frame, index, result.segments)
+            writer.write(FrameSegments(self.video, frame, index, result.segments, scores, file))
         record: dict[str, Any] = {"format": JSONL_FORMAT, "frame": frame, "index": index}
         if result.time is not None:
             record["time"] = round(result.time, 4)
         if result.in_metres:
             record["axes"] = AXES
         record["tracks"] = [track.to_json() for track in result.tracks]
-        append_line(self.folder / f"{self.video}.jsonl", json.dumps(record))
+        append_lines(self.folder / f"{self.video}.jsonl", [json.dumps(record), "\n"])
         if index == 0:
             movie = VideoWriter(self.folder / f"{self.video}.mp4", self.fps or PLAYBACK_FPS)
             self.movie = self.enter_context(closing(movie))
@@ -69,13 +76,14 @@ def write_video(
     writers: Sequence[ResultWriter],
     length: int | None,
     fps: float | None = None,
+    files: Mapping[str, Path] | None = None,
 ) -> None:
     """Step through named frames, writing each while the next one is segmented.
 
     However it ends, the frames done so far are in all the outputs and the overlay plays.
     """
     with (
-        Outputs(folder, video, writers, vps.fps or fps) as outputs,
+        Outputs(folder, video, writers, vps.fps or fps, files or {}) as outputs,
         ThreadPoolExecutor(1) as thread,
         tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
     ):

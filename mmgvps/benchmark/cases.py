@@ -76,7 +76,7 @@ class Bench:
         results = [clock.timed("step", vps.step)(**frame) for frame in frames]
         with tempfile.TemporaryDirectory() as name:
             folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
-            with Outputs(folder, "out", [writer], None) as outputs:
+            with Outputs(folder, "out", [writer], None, {}) as outputs:
                 for index, result in enumerate(results):
                     clock.timed("writing", outputs.write)(index, str(index), result)
             with closing(VideoWriter(folder / "in.mp4", 10)) as movie:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 
 from mmgvps import __version__
 from mmgvps.allocator import reuse_freed_memory
-from mmgvps.cli import benchmark, demo, evaluate, export, predict, prepare, run
+from mmgvps.cli import benchmark, demo, evaluate, export, label, predict, prepare, run
 from mmgvps.errors import InputError
 
 COMMANDS = {
     "demo": (demo.add_arguments, demo.run, "segment a synthetic stereo clip and score it"),
     "predict": (predict.add_arguments, predict.run, "segment and track your own video"),
+    "label": (label.add_label_arguments, label.label, "make a training set from video or stills"),
+    "fit-decoder": (label.add_fit_arguments, label.fit_decoder, "teach `label` your own classes"),
     "eval": (evaluate.add_arguments, evaluate.run, "score result files against a data set"),
     "prepare": (prepare.add_arguments, prepare.run, "check a data set; cache its depth and flow"),
     "train": (run.add_train_arguments, run.train, "train a model from a config"),

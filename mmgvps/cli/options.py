@@ -30,7 +30,7 @@ def given_geometry(args: argparse.Namespace) -> GivenGeometry:
     return GivenGeometry(args.depth, args.disparity, args.flow, args.flow_direction)
 
 
-def add_tuning(parser: argparse.ArgumentParser) -> None:
+def add_device(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", help="such as cpu or cuda:1 (default: CUDA where there is one)")
     add(
@@ -39,7 +39,13 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto (default) is bfloat16 where the device computes in it",
     )
-    add("--compile", action="store_true", help="use torch.compile, which is slow to start")
+
+
+def add_tuning(parser: argparse.ArgumentParser) -> None:
+    add_device(parser)
+    parser.add_argument(
+        "--compile", action="store_true", help="use torch.compile, which is slow to start"
+    )
 
 
 def add_bits(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 """`mmgvps predict`."""
 
 import argparse
-from collections import Counter
 from pathlib import Path
 
 from mmgvps.cli.options import add_bits, add_given_geometry, add_tuning, given_geometry
@@ -37,12 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_arguments(args: argparse.Namespace, names: list[str]) -> None:
-    for name, count in Counter(name.casefold() for name in names).items():
-        if count > 1:
-            twins = [
-                str(p) for p, n in zip(args.inputs, names, strict=True) if n.casefold() == name
-            ]
-            raise InputError(f"{' and '.join(twins)}: have one name, so their results would mix")
     if args.right and not args.calib:
         raise InputError(f"{args.right}: a right view needs --calib")
     if args.right and len(names) > 1:
@@ -52,10 +45,12 @@ def _check_arguments(args: argparse.Namespace, names: list[str]) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmgvps.apis.recording import Recording
     from mmgvps.apis.writing import outputs_of, write_video
+    from mmgvps.io.video import check_distinct
 
     given = given_geometry(args)
     recordings = [Recording(p, args.right, given, args.calib, args.bits) for p in args.inputs]
     names = [recording.left.name for recording in recordings]
+    check_distinct(zip(args.inputs, names, strict=True))
     _check_arguments(args, names)
     formats = list(dict.fromkeys(["step", args.format]))
     outputs = outputs_of(args.out, names, formats)
@@ -79,7 +74,9 @@ def run(args: argparse.Namespace) -> None:
         try:
             for recording in recordings:
                 left = recording.left
-                write_video(vps, recording, folder, left.name, writers, left.length, left.fps)
+                write_video(
+                    vps, recording, folder, left.name, writers, left.length, left.fps, left.files
+                )
         finally:
             for writer in writers:
                 if writer.entries:

@@ -11,6 +11,7 @@ from mmengine.structures import InstanceData, PixelData
 from mmgvps.datasets.loading import Clip
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.panoptic import INSTANCE_OFFSET, classes_of
+from mmgvps.structures.video import Frame
 
 _FACTS = ("video", "position", "fps", "time", "elapsed", "cut")
 
@@ -36,7 +37,7 @@ class PackClip:
                 "img_shape": shape,
                 "ori_shape": clip.get("ori_shape", shape),
                 **{key: clip[key] for key in _FACTS if key in clip},
-                **({"frame_name": clip["frame"].name} if "frame" in clip else {}),
+                **(_names(clip["frame"]) if "frame" in clip else {}),
             }
         )
         sample.set_data({key: clip[key] for key in ("flow", "depth", "camera") if key in clip})
@@ -50,6 +51,11 @@ class PackClip:
             sample.truth = clip.get("ori_truth", clip["truth"])
         inputs = {k: None if clip.get(k) is None else torch.from_numpy(clip[k]) for k in keys}
         return {"inputs": inputs, "data_samples": sample}
+
+
+def _names(frame: Frame) -> dict[str, str | None]:
+    files = frame.image.files if frame.image else ()
+    return {"frame_name": frame.name, "file_name": files[0].name if files else None}
 
 
 def _labels(clip: Clip) -> tuple[InstanceData, PixelData]:

@@ -17,7 +17,7 @@ from mmgvps.evaluation.report import format_report, make_report
 from mmgvps.evaluation.tally import Protocol, Tally, VideoCounts
 from mmgvps.io.files import write_json
 from mmgvps.io.output_folder import check_report_file
-from mmgvps.io.results import WRITERS, ResultWriter
+from mmgvps.io.results import WRITERS, FrameSegments, ResultWriter
 from mmgvps.registry import METRICS
 from mmgvps.structures.label_space import LabelSpace
 
@@ -122,7 +122,10 @@ class ResultFiles(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[Mapping[str, Any]]) -> None:
         for s in data_samples:
-            self._writer().write(s["video"], s["frame_name"], s["position"], s["prediction"])
+            things = s["pred_instances"]
+            scores = dict(zip(things["ids"].tolist(), things["scores"].tolist(), strict=True))
+            place = (s["video"], s["frame_name"], s["position"])
+            self._writer().write(FrameSegments(*place, s["prediction"], scores, s.get("file_name")))
 
     def evaluate(self, size: int) -> dict[str, float]:
         ranks = all_gather_object(self._writer().entries, self.group)

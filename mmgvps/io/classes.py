@@ -9,6 +9,7 @@ from mmgvps.io.files import blaming, read_json
 from mmgvps.structures.label_space import LabelSpace
 
 Classes = str | Path | Sequence[Mapping[str, Any]] | LabelSpace
+BACKGROUND = "background"
 
 _CITYSCAPES = {
     "road": (128, 64, 128),
@@ -51,6 +52,22 @@ NAMED = {
 }
 
 
+def _has_instances(content: Mapping[str, Any]) -> bool:
+    annotations = content.get("annotations")
+    return isinstance(annotations, list) and not any("segments_info" in a for a in annotations[:1])
+
+
+def with_background(categories: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Categories are things unless they say otherwise, and one more class takes what is left."""
+    records: list[Mapping[str, Any]] = [
+        {"isthing": int(r["name"].casefold() != BACKGROUND), **r} for r in categories
+    ]
+    if any(record["name"].casefold() == BACKGROUND for record in records):
+        return records
+    free = min(set(range(len(records) + 1)) - {record["id"] for record in records})
+    return [*records, {"id": free, "name": BACKGROUND, "isthing": 0, "color": [0, 0, 0]}]
+
+
 def load_classes(classes: Classes) -> LabelSpace:
     """Resolve a name, a list of COCO category records, or a JSON file that holds such a list."""
     if isinstance(classes, LabelSpace):
@@ -62,6 +79,9 @@ def load_classes(classes: Classes) -> LabelSpace:
     if not Path(classes).is_file():
         raise InputError(f"{classes}: neither a JSON file of classes nor one of {', '.join(NAMED)}")
     content = read_json(Path(classes))
-    with blaming(classes, KeyError):
+    with blaming(classes, KeyError, TypeError, AttributeError):
         records = content["categories"] if isinstance(content, dict) else content
+        # COCO's instance form says nothing of things and stuff.
+        if isinstance(content, dict) and _has_instances(content):
+            records = with_background(records)
         return LabelSpace.from_records(records)

@@ -104,13 +104,14 @@ def write_bytes(path: Path, data: bytes | memoryview) -> None:
         partial.write_bytes(data)
 
 
-def append_line(path: Path, line: str) -> None:
-    """Add the whole line or, on a full disk, none of it."""
+def append_lines(path: Path, lines: Iterable[str]) -> None:
+    """Add all the lines, which have their ends, or on a full disk none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     size = path.stat().st_size if path.exists() else 0
     with blaming(path):
         try:
             with path.open("a", encoding="utf-8") as file:
-                file.write(line + "\n")
+                file.write("".join(lines))
         except OSError:
             os.truncate(path, size)
             raise

@@ -8,8 +8,8 @@ from PIL import Image
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
-from mmgvps.io.images import read_pixels, write_png
-from mmgvps.structures.panoptic import Runs, classes_of, segments_of, tracks_of
+from mmgvps.io.images import image_size, read_pixels, write_png
+from mmgvps.structures.panoptic import VOID, Runs, classes_of, segments_of, tracks_of
 
 
 def read_rgb_codes(path: Path) -> Runs:
@@ -31,6 +31,18 @@ def read_integers(path: Path) -> Runs:
     pixels = read_pixels(path, cv2.IMREAD_UNCHANGED)
     if pixels.ndim != 2:
         raise InputError(f"{path}: expected one channel, found {pixels.shape[2]}")
+    return Runs.of(pixels).map(lambda values: values.astype(np.uint32))
+
+
+def read_class_ids(path: Path) -> Runs:
+    """A grey image's values or, in a palette image, the indices."""
+    image_size(path)
+    with blaming(path), Image.open(path) as image:
+        pixels = np.asarray(image)
+        if pixels.ndim == 3 and not np.ptp(pixels[..., :3], axis=2).any():
+            pixels = pixels[..., 0]
+        if pixels.ndim != 2 or pixels.max() > VOID:
+            raise InputError(f"must hold class ids up to {VOID}, not colours or larger numbers")
     return Runs.of(pixels).map(lambda values: values.astype(np.uint32))
 
 

@@ -1,4 +1,4 @@
-"""The MOTS formats, which hold cars and pedestrians only."""
+"""The MOTS formats, which hold cars and pedestrians only, and MOTChallenge's boxes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,6 +10,7 @@ from pycocotools import mask as rle
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import TRAIN_IDS
+from mmgvps.io.coco_instances import encode_masks
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_size
 from mmgvps.io.label_maps import read_integers
@@ -81,14 +82,14 @@ def mots_number(name: str, position: int) -> int:
 def mots_lines(frame: int, segments: Runs, classes: Mapping[int, int]) -> Iterator[str]:
     """A line for each segment whose class id is in `classes`, which gives its MOTS class."""
     height, width = segments.shape
-    # COCO's run lengths go down the columns.
-    columns = Runs.of(segments.dense().T.reshape(1, -1))
-    ends = columns.starts + columns.lengths
-    for segment in np.unique(columns.values).tolist():
-        if segment & 255 in classes:
-            own = columns.values == segment
-            edges = np.stack([columns.starts[own], ends[own]], 1).ravel()
-            counts = np.trim_zeros(np.diff(edges, prepend=0, append=height * width), "b").tolist()
-            code = rle.frPyObjects({"size": [height, width], "counts": counts}, height, width)
-            text = code["counts"].decode()
-            yield f"{frame} {segment >> 8} {classes[segment & 255]} {height} {width} {text}\n"
+    things = [s for s in np.unique(segments.values).tolist() if s & 255 in classes]
+    for segment, code in zip(things, encode_masks(segments, things), strict=True):
+        yield f"{frame} {segment >> 8} {classes[segment & 255]} {height} {width} {code['counts']}\n"
+
+
+def mot_lines(position: int, segments: Runs, scores: Mapping[int, float]) -> Iterator[str]:
+    """MOTChallenge's boxes of all things. Its frames and pixels count from 1."""
+    for segment, _, (x1, y1, x2, y2) in zip(*(c.tolist() for c in segments.regions()), strict=True):
+        if track := segment >> 8:
+            box = f"{x1 + 1},{y1 + 1},{x2 - x1},{y2 - y1}"
+            yield f"{position + 1},{track},{box},{scores.get(track, 1)},-1,-1,-1\n"

@@ -35,12 +35,13 @@ def _leftovers(folder: Path, outputs: Iterable[str]) -> list[Path]:
     return [home / name for name in outputs for home in homes if (home / name).exists()]
 
 
-def _prune(path: Path, folder: Path) -> None:
-    """Remove `path`, and the folders below `folder` that this leaves empty."""
-    _remove(path)
-    with suppress(OSError):
-        for parent in path.relative_to(folder).parents[:-1]:
-            (folder / parent).rmdir()
+def remove_outputs(folder: Path, outputs: Iterable[str | Path]) -> None:
+    """Also the folders below `folder` that this leaves empty."""
+    for name in outputs:
+        _remove(folder / name)
+        with suppress(OSError):
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()
 
 
 def check_outputs(
@@ -82,8 +83,7 @@ def output_folder(
         else:
             staging.rmdir()
         raise
-    for path in earlier:
-        _prune(path, folder)
+    remove_outputs(folder, (path.relative_to(folder) for path in earlier))
     for name in outputs:
         if (staging / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from mmgvps.errors import InputError
 from mmgvps.io.coco import write_segments
+from mmgvps.io.coco_instances import describe_frame, instances_file
 from mmgvps.io.fields import CITYSCAPES_VPS_STEM
-from mmgvps.io.files import blaming, read_json, some, write_json
+from mmgvps.io.files import append_lines, blaming, read_json, some, write_json
 from mmgvps.io.label_maps import write_step
-from mmgvps.io.mots import MOTS_CLASSES, mots_lines, mots_number
+from mmgvps.io.mots import MOTS_CLASSES, mot_lines, mots_lines, mots_number
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.panoptic import Runs
 
@@ -22,6 +24,16 @@ def submission_name(video: str, frame: str) -> str:
     """A frame's name in a flat submission. Cityscapes-VPS's own names hold the video already."""
     stem = CITYSCAPES_VPS_STEM.match(frame)
     return stem[0] if stem else f"{video}_{frame}"
+
+
+@dataclass(frozen=True)
+class FrameSegments:
+    video: str
+    frame: str
+    position: int  # in the video, from 0
+    segments: Runs
+    scores: dict[int, float]  # by track
+    file: str | None = None  # the name of the frame's image file, if it has one
 
 
 class ResultWriter(ABC):
@@ -37,7 +49,7 @@ class ResultWriter(ABC):
         """The files and folders that `video` is written to, relative to the output folder."""
 
     @abstractmethod
-    def write(self, video: str, frame: str, position: int, segments: Runs) -> None: ...
+    def write(self, result: FrameSegments) -> None: ...
 
     def finish(self, entries: Iterable[Entry]) -> None:  # noqa: B027  (most formats have no index)
         """Write the index from all processes' entries, each video's being in time order."""
@@ -48,8 +60,9 @@ class StepWriter(ResultWriter):
     def outputs(video: str) -> list[str]:
         return [f"panoptic_maps/{video}"]
 
-    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
-        write_step(self.folder / "panoptic_maps" / video / f"{frame}.png", segments)
+    def write(self, result: FrameSegments) -> None:
+        path = self.folder / "panoptic_maps" / result.video / f"{result.frame}.png"
+        write_step(path, result.segments)
 
 
 class MotsWriter(ResultWriter):
@@ -64,12 +77,37 @@ class MotsWriter(ResultWriter):
     def outputs(video: str) -> list[str]:
         return [f"mots/{video}.txt"]
 
-    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
-        path = self.folder / "mots" / f"{video}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        number = mots_number(frame, position)
-        with blaming(path), path.open("a") as file:
-            file.write("".join(mots_lines(number, segments, self.classes)))
+    def write(self, result: FrameSegments) -> None:
+        number = mots_number(result.frame, result.position)
+        lines = mots_lines(number, result.segments, self.classes)
+        append_lines(self.folder / self.outputs(result.video)[0], lines)
+
+
+class MotWriter(ResultWriter):
+    @staticmethod
+    def outputs(video: str) -> list[str]:
+        return [f"mot/{video}.txt"]
+
+    def write(self, result: FrameSegments) -> None:
+        lines = mot_lines(result.position, result.segments, result.scores)
+        append_lines(self.folder / self.outputs(result.video)[0], lines)
+
+
+class CocoWriter(ResultWriter):
+    @staticmethod
+    def outputs(video: str) -> list[str]:
+        return [f"coco/{video}.json"]
+
+    def write(self, result: FrameSegments) -> None:
+        file = result.file or f"frame_{result.position:06}.png"  # as CVAT names a video's frames
+        image = {"file_name": file, "video_id": result.video, "frame_id": result.position}
+        self.entries.append(image | describe_frame(result.segments, result.scores))
+
+    def finish(self, entries: Iterable[Entry]) -> None:
+        for video, frames in groupby(entries, lambda entry: entry["video_id"]):
+            write_json(
+                self.folder / self.outputs(video)[0], instances_file(list(frames), self.space)
+            )
 
 
 class _Submission(ResultWriter):
@@ -84,8 +122,8 @@ class _Submission(ResultWriter):
 
 
 class CityscapesVpsWriter(_Submission):
-    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
-        self._write(video, "", submission_name(video, frame), segments)
+    def write(self, result: FrameSegments) -> None:
+        self._write(result.video, "", submission_name(result.video, result.frame), result.segments)
 
     def finish(self, entries: Iterable[Entry]) -> None:
         annotations = sorted(entries, key=lambda entry: entry["video_id"])
@@ -93,8 +131,8 @@ class CityscapesVpsWriter(_Submission):
 
 
 class VipSegWriter(_Submission):
-    def write(self, video: str, frame: str, position: int, segments: Runs) -> None:
-        self._write(video, video, frame, segments)
+    def write(self, result: FrameSegments) -> None:
+        self._write(result.video, result.video, result.frame, result.segments)
 
     def finish(self, entries: Iterable[Entry]) -> None:
         videos = groupby(sorted(entries, key=lambda e: e["video_id"]), lambda e: e["video_id"])
@@ -107,6 +145,8 @@ WRITERS: dict[str, type[ResultWriter]] = {
     "cityscapes-vps": CityscapesVpsWriter,
     "vipseg": VipSegWriter,
     "mots": MotsWriter,
+    "mot": MotWriter,
+    "coco": CocoWriter,
 }
 
 

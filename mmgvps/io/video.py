@@ -1,6 +1,6 @@
 """Frames from a video file, a folder or one image file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -58,10 +58,14 @@ class Footage:
         if self.video:
             yield from self.video
         elif self.files:
-            yield from (Frame(name, Source(path, self._read)) for name, path in self.files.items())
+            yield from map(self.frame, self.files)
         else:
             for index, frame in enumerate(self._pages()):
                 yield replace(frame, name=f"{index:06}")
+
+    def frame(self, name: str) -> Frame:
+        """One of `names`."""
+        return Frame(name, Source(self.files[name], self._read))
 
     def _read(self, path: Path) -> np.ndarray:
         with blaming(path):
@@ -93,3 +97,13 @@ class Footage:
             if not pages:
                 raise InputError("the image is corrupt or cut short")
             return self.depth(pages[0])
+
+
+def check_distinct(videos: Iterable[tuple[Path, str]]) -> None:
+    """Refuse inputs, each given with its name, whose results would share files."""
+    seen: dict[str, Path] = {}
+    for path, name in videos:
+        if name.casefold() in seen:
+            other = seen[name.casefold()]
+            raise InputError(f"{other} and {path}: have one name, so their results would mix")
+        seen[name.casefold()] = path

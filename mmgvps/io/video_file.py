@@ -41,6 +41,11 @@ class VideoFile:
     def _open(self) -> Any:
         return av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"})
 
+    def count(self) -> int:
+        """The stored frames, found by reading the file without decoding it."""
+        with blaming(self.path, av.FFmpegError), self._open() as container:
+            return sum(packet.size > 0 for packet in container.demux(_picture_stream(container)))
+
     def __iter__(self) -> Iterator[Frame]:
         with blaming(self.path, av.FFmpegError), self._open() as container:
             stream, size = _picture_stream(container), None

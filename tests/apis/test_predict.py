@@ -15,7 +15,7 @@ from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.engine.checkpoints import SHIPPED
 from mmgvps.errors import InputError
-from mmgvps.io.files import append_line
+from mmgvps.io.files import append_lines
 from mmgvps.io.video_writer import VideoWriter
 from mmgvps.structures.label_space import distinct_colour
 from mmgvps.visualization.birds_eye import BirdsEye
@@ -65,7 +65,8 @@ def test_the_demo_scores_an_unseen_clip(tmp_path, cli):
 
 def test_the_shipped_weights_are_small():
     assert sorted(SHIPPED) == ["street", "synthetic"]
-    assert sum(path.stat().st_size for path in SHIPPED.values()) < 25e6
+    package = SHIPPED["street"].parents[1]
+    assert sum(path.stat().st_size for path in package.rglob("*.safetensors")) < 40e6
 
 
 def test_predict_and_the_python_api_agree(drive, tmp_path, cli):
@@ -289,9 +290,9 @@ def test_a_full_disk_leaves_only_whole_results(drive, tmp_path, cli):
     resource.setrlimit(resource.RLIMIT_FSIZE, (35_000, limits[1]))
     try:
         error = cli("predict", drive, "--out", tmp_path / "out", fails=True)
-        append_line(tmp_path / "lines", "whole")
+        append_lines(tmp_path / "lines", ["whole\n"])
         with pytest.raises(InputError, match="lines: File too large"):
-            append_line(tmp_path / "lines", "x" * 40_000)
+            append_lines(tmp_path / "lines", ["x" * 40_000])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert re.search(r"out/.*drive.*: File too large", error)

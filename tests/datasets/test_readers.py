@@ -7,7 +7,7 @@ from support import trees
 
 from mmgvps.datasets.readers.catalogue import READERS
 from mmgvps.errors import InputError
-from mmgvps.io.results import StepWriter
+from mmgvps.io.results import FrameSegments, StepWriter
 
 LAYOUTS = {
     "step": ("kitti-step", trees.step, lambda shot: shot.classes),
@@ -45,7 +45,7 @@ def test_each_layout_gives_back_the_street(tmp_path, cli, layout):
             assert np.array_equal(frame.right()[..., ::-1], shot.right)
             assert frame.camera().baseline == pytest.approx(trees.BASELINE)
         pairs |= set(zip((truth.dense() >> 8).flat, shot.tracks.flat, strict=True))
-        writer.write(video, frame.name, 0, truth)
+        writer.write(FrameSegments(video, frame.name, 0, truth, {}))
     assert len(pairs) == len({ours for ours, _ in pairs}) == len({true for _, true in pairs})
     assert READERS[name](root, "train").videos()
 

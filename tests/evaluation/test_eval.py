@@ -8,7 +8,7 @@ import pytest
 from support import trees
 
 from mmgvps.datasets.readers.catalogue import READERS
-from mmgvps.io.results import WRITERS
+from mmgvps.io.results import WRITERS, FrameSegments
 
 
 @pytest.fixture
@@ -26,7 +26,8 @@ def write_truth(reader, folder, name):
     writer = WRITERS[name](folder, reader.label_space)
     for video in reader.videos():
         for i, frame in enumerate(video.frames):
-            writer.write(video.name, frame.name, i, frame.truth().map(reader.label_space.conform))
+            truth = frame.truth().map(reader.label_space.conform)
+            writer.write(FrameSegments(video.name, frame.name, i, truth, {}))
     writer.finish(writer.entries)
     return folder
 
@@ -133,7 +134,9 @@ def test_mots_scores_things_only(tmp_path, evaluate, name):
     trees.save(tmp_path / "truth/0001/000000.png", np.array([[1000, 1000, 10000, 0, 0]]), np.uint16)
     # A hit, a car on the ignored region, a false car, and stuff.
     segments = Runs.of(np.array([[269, 269, 525, 781, 8]], np.uint32))
-    WRITERS[name](tmp_path / "out", NAMED["cityscapes"]).write("0001", "000000", 0, segments)
+    WRITERS[name](tmp_path / "out", NAMED["cityscapes"]).write(
+        FrameSegments("0001", "000000", 0, segments, {})
+    )
     report = evaluate(tmp_path / "truth", tmp_path / "out", "kitti-mots")
     assert (report["VPQ"], report["VPQ_st"]) == (pytest.approx(100 / 1.5), None)
     assert list(report["per_class"]) == ["person", "car"]

@@ -8,7 +8,7 @@ from support import trees
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import NAMED
-from mmgvps.io.results import WRITERS
+from mmgvps.io.results import WRITERS, FrameSegments
 from mmgvps.structures.panoptic import Runs
 
 
@@ -19,7 +19,9 @@ def counts(mask):
 def write(folder, name, maps, video="0002"):
     writer = WRITERS[name](folder, NAMED["cityscapes"])
     for i, segments in enumerate(maps):
-        writer.write(video, f"{i:06}", i, Runs.of(np.asarray(segments, np.uint32)))
+        writer.write(
+            FrameSegments(video, f"{i:06}", i, Runs.of(np.asarray(segments, np.uint32)), {})
+        )
     writer.finish(writer.entries)
 
 
@@ -94,3 +96,34 @@ def test_trackeval_scores_our_mots_text(tmp_path):
     scores = trackeval.metrics.CLEAR().eval_sequence(sequence)
     assert [scores[key] for key in ("CLR_TP", "CLR_FP", "CLR_FN", "IDSW")] == [len(lines), 0, 0, 1]
     assert scores["MOTP"] == 1
+
+
+def test_trackeval_reads_our_mot_text_from_frame_1(tmp_path):
+    import trackeval
+
+    maps = np.zeros((2, 9, 9))
+    maps[0, 2:6, 1:4] = maps[1, 3:7, 2:5] = 7 * 256 + 11
+    write(tmp_path / "trackers/ours", "mot", maps)
+    trees.save(tmp_path / "truth/0002/gt/gt.txt", "1,1,2,3,3,4,1,1,1\n2,1,3,4,3,4,1,1,1\n")
+    folders = {"GT_FOLDER": str(tmp_path / "truth"), "TRACKERS_FOLDER": str(tmp_path / "trackers")}
+    layout = {"TRACKER_SUB_FOLDER": "mot", "SEQ_INFO": {"0002": 2}, "SKIP_SPLIT_FOL": True}
+    dataset = trackeval.datasets.MotChallenge2DBox(folders | layout)
+    raw = dataset.get_raw_seq_data("ours", "0002")
+    scores = trackeval.metrics.CLEAR().eval_sequence(
+        dataset.get_preprocessed_seq_data(raw, "pedestrian")
+    )
+    assert (scores["MOTA"], scores["MOTP"]) == (1, 1)
+
+
+def test_pycocotools_reads_our_instances(tmp_path):
+    from pycocotools.coco import COCO
+
+    segments = np.random.choice([0, 256 + 13, 70000 * 256 + 11], (2, 9, 7))
+    write(tmp_path, "coco", segments)
+    coco = COCO(tmp_path / "coco/0002.json")
+    assert coco.imgs[2]["file_name"] == "frame_000001.png" and coco.cats[13]["name"] == "car"
+    assert len(coco.anns) == 4
+    for each in coco.anns.values():
+        mask = segments[each["image_id"] - 1] == each["track_id"] * 256 + each["category_id"]
+        assert np.array_equal(coco.annToMask(each), mask) and each["area"] == mask.sum()
+        assert rle.toBbox(each["segmentation"]).tolist() == each["bbox"]

@@ -3,7 +3,9 @@
 from mmgvps.datasets.readers.base import Reader
 from mmgvps.datasets.readers.cityscapes import Cityscapes, CityscapesDvps
 from mmgvps.datasets.readers.cityscapes_vps import CityscapesVps
+from mmgvps.datasets.readers.class_masks import ClassMasks
 from mmgvps.datasets.readers.coco import CocoPanoptic
+from mmgvps.datasets.readers.coco_instances import CocoInstances
 from mmgvps.datasets.readers.mots import KittiMots
 from mmgvps.datasets.readers.step import KittiStep, MotChallengeStep
 from mmgvps.datasets.readers.vipseg import VipSeg
@@ -17,4 +19,6 @@ READERS: dict[str, type[Reader]] = {
     "kitti-mots": KittiMots,
     "vipseg": VipSeg,
     "coco": CocoPanoptic,
+    "coco-instances": CocoInstances,
+    "class-masks": ClassMasks,
 }

@@ -14,6 +14,8 @@ from mmgvps.io.label_maps import read_step
 from mmgvps.structures.panoptic import Runs
 from mmgvps.structures.video import Frame, Source, Video
 
+MODEL_LABELLED = "model_labelled.json"  # in a data set that `mmgvps label` wrote
+
 
 class KittiStep(Reader):
     """`images/SPLIT/VIDEO/FRAME.*` and `panoptic_maps/SPLIT/VIDEO/FRAME.png`.
@@ -28,6 +30,13 @@ class KittiStep(Reader):
     classes: Classes = "kitti-step"
     label_folders: tuple[str, ...] = ("panoptic_maps", "kitti-step/panoptic_maps")
     read_labels: Callable[[Path], Runs] = staticmethod(read_step)
+
+    def __init__(
+        self, root: str | Path, split: str = "val", classes: Classes | None = None
+    ) -> None:
+        if Path(root, MODEL_LABELLED).is_file():
+            self.protocol, self.classes = "Model-labelled STEP", Path(root, "classes.json")
+        super().__init__(root, split, classes)
 
     def _folders(self) -> tuple[Path, Path, Path, Path]:
         """Of the left views, the right views, the labels and the calibrations."""

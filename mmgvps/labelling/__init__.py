@@ -1,0 +1,1 @@
+"""The teacher: large public models that turn unlabelled images into panoptic labels."""
