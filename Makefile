@@ -19,6 +19,7 @@ lint: $(VENV)/.dependencies
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 $(VENV)/.dependencies: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from mmgvps.allocator import reuse_freed_memory
 from mmgvps.datasets.readers.step import KittiStep
-from mmgvps.engine.tuning import choose_device, choose_dtype
+from mmgvps.deploy.tuning import choose_device, choose_dtype
 from mmgvps.io.classes import NAMED
 from mmgvps.io.files import read_json
 from mmgvps.io.images import read_image

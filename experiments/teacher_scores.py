@@ -53,13 +53,12 @@ def boxes(labels: dict[str, Runs], truth: Path) -> None:
         found = [
             {
                 "image_id": ids[name],
-                "category_id": s & 255,
+                "category_id": c,
                 "bbox": [x, y, r - x, b - y],
                 "score": 1,
             }
             for name, ours in labels.items()
-            for s, _, (x, y, r, b) in zip(*(c.tolist() for c in ours.regions()), strict=True)
-            if s >> 8
+            for _, c, _, _, (x, y, r, b) in ours.objects()
         ]
         scorer = COCOeval(coco, coco.loadRes(found), "bbox")
         scorer.params.imgIds = [ids[name] for name in labels]

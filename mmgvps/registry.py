@@ -26,6 +26,8 @@ MODELS = _node(
     "models.necks.temporal_fusion",
     "models.heads.branches",
     "models.heads.kernel_head",
+    "models.heads.street_branches",
+    "models.heads.street_head",
     "models.losses.dice",
     "models.losses.identity",
     "models.losses.position",
@@ -53,7 +55,7 @@ METRICS = _node(root.METRICS, "evaluation.metrics", "hosts.metric")
 RUNNERS = _node(root.RUNNERS, "engine.runner")
 LOOPS = _node(root.LOOPS, "engine.loop")
 OPTIM_WRAPPERS = _node(root.OPTIM_WRAPPERS, "engine.amp")
-HOOKS = _node(root.HOOKS, "visualization.hook")
+HOOKS = _node(root.HOOKS, "engine.show_tracks")
 
 EVALUATOR = _node(root.EVALUATOR)
 LOG_PROCESSORS = _node(root.LOG_PROCESSORS)

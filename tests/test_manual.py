@@ -11,7 +11,7 @@ from support import models, trees
 from support.detectron2 import released
 from support.shell import mim
 
-from mmgvps.engine.configs import load_config
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.io.classes import load_classes
 from mmgvps.io.video_writer import VideoWriter
 

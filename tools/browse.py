@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from mmengine.registry import init_default_scope
 
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.cli.main import report_errors
-from mmgvps.engine.configs import load_config
 from mmgvps.io.images import write_png
 from mmgvps.io.output_folder import check_outputs, output_folder
 from mmgvps.registry import DATASETS

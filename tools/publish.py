@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mmgvps.checkpoints.publishing import publish
 from mmgvps.cli.main import report_errors
-from mmgvps.engine.publishing import publish
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

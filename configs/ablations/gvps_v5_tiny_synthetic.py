@@ -1,4 +1,4 @@
-# The benchmark of benchmarks/ablation.py: the paper's V5, tiny, at the paper's frame rate.
+# The benchmark of experiments/ablation.py: the paper's V5, tiny, at the paper's frame rate.
 # The val clips are for choosing, and the test clips for reporting.
 _base_ = "../gvps/gvps_tiny_synthetic.py"
 

@@ -4,8 +4,11 @@ _base_ = "gvps_mobile_stills.py"
 model = dict(
     backbone=dict(colour=dict(frozen=["conv_stem", "bn1", "blocks.0", "blocks.1.0"])),
     head=dict(
+        type="StreetHead",
         size_ranges=[(20, 64), (40, 128), (80, 256), (160, 4096)],
-        kernel_branch=dict(coordinates=False, box_terms=True, identity_channels=32),
+        kernel_branch=dict(
+            type="StreetKernelBranch", coordinates=False, box_terms=True, identity_channels=32
+        ),
         box_branch=dict(coordinates=False),
         encoder=dict(coordinates=False),
         fine_branch=dict(type="FineBranch", largest=32),

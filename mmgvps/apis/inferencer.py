@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,18 @@ import numpy as np
 import torch
 from mmengine.dataset import pseudo_collate
 
-from mmgvps.apis.intake import Intake
 from mmgvps.apis.loading import frame_pipeline, load_model
 from mmgvps.apis.recording import Recording
-from mmgvps.engine.tuning import Precision, choose_device, tune
+from mmgvps.datasets.intake import Intake
+from mmgvps.deploy.tuning import Precision, choose_device, tune
 from mmgvps.errors import InputError
 from mmgvps.io.calibration import read_camera
-from mmgvps.models.segmentors.online import Stream
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.parallel import ahead
 from mmgvps.structures.camera import Camera
 from mmgvps.structures.flow import Flow
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.result import FrameResult, Track
-
-Named = tuple[str, dict[str, Any]]  # a frame's name and the arguments of `step`
 
 
 class VPSInferencer:
@@ -67,26 +67,20 @@ class VPSInferencer:
         self._intake, self._stream = self._new_video(fps)
 
     def _new_video(self, fps: float | None) -> tuple[Intake, Stream]:
-        rate = self.fps or fps
-        return Intake(rate, bool(self.fps), self.bits), self.model.new_stream(rate)
+        return Intake(self.fps or fps, bool(self.fps), self.bits), self.model.new_stream()
 
     def __call__(self, video: str | Path, right: str | Path | None = None) -> Iterator[FrameResult]:
         """Run on a video file, a folder of frames or one image.
 
         Each iteration is a video of its own, whatever else is iterated or stepped meanwhile.
         """
-        recording = Recording(Path(video), Path(right) if right else None, bits=self.bits)
-        for _, result in self.run(recording, recording.left.fps):
-            yield result
+        yield from self.run(Recording(Path(video), Path(right) if right else None, bits=self.bits))
 
-    def run(
-        self, frames: Iterable[Named], fps: float | None = None
-    ) -> Iterator[tuple[str, FrameResult]]:
+    def run(self, frames: Iterable[Frame]) -> Iterator[FrameResult]:
         """Segment `frames` as a new video, reading the next and estimating its geometry ahead."""
-        intake, stream = self._new_video(fps)
-        prepared = ((name, self._prepare(intake, **arguments)) for name, arguments in frames)
-        for name, inputs in ahead(prepared):
-            yield name, self._segment(stream, *inputs)
+        intake, stream = self._new_video(None)
+        for inputs in ahead(self._prepare(intake, frame) for frame in frames):
+            yield self._segment(stream, *inputs)
 
     def step(
         self,
@@ -104,43 +98,37 @@ class VPSInferencer:
             flow: From the previous frame, in place of estimating it. A bare array is forward flow.
             time: In seconds, for frames that do not come at a steady rate.
         """
-        inputs = self._prepare(
-            self._intake, left=left, right=right, depth=depth, flow=flow, time=time
-        )
-        return self._segment(self._stream, *inputs)
+        motion = Flow(flow, "forward") if isinstance(flow, np.ndarray) else flow
+        frame = Frame(left, right, depth, motion, time=time)
+        return self._segment(self._stream, *self._prepare(self._intake, frame))
 
-    def _prepare(self, intake: Intake, **frame: Any) -> tuple[np.ndarray, dict[str, Any]]:
-        clip = intake.clip(self.camera, **frame)
-        return clip["img"], pseudo_collate([self.pipeline(clip)])
+    def _prepare(self, intake: Intake, frame: Frame) -> tuple[Frame, dict[str, Any]]:
+        clip = intake.clip(replace(frame, camera=frame.camera or self.camera))
+        checked = replace(frame, image=clip["img"], time=clip["time"])
+        return checked, pseudo_collate([self.pipeline(clip)])
 
     @torch.inference_mode()
-    def _segment(self, stream: Stream, image: np.ndarray, batch: dict[str, Any]) -> FrameResult:
+    def _segment(self, stream: Stream, frame: Frame, batch: dict[str, Any]) -> FrameResult:
         batch = self.model.data_preprocessor(batch)
-        sample = self.model.step(batch["inputs"], batch["data_samples"][0], stream)
-        in_metres = "positions" in sample.pred_instances
-        return FrameResult(image, sample.prediction, self._tracks(sample), in_metres, sample.time)
-
-    def _tracks(self, sample: Any) -> list[Track]:
-        things = sample.pred_instances
+        segments, things = self.model.step(batch["inputs"], batch["data_samples"][0], stream)
         rows = {id_: row for row, id_ in enumerate(things.ids.tolist())}
-        names = {category.id: category.name for category in self.label_space.categories}
 
-        def vector(field: str, row: int) -> tuple[float, ...] | None:
-            known = field in things and not np.isnan(things[field][row]).any()
-            return tuple(things[field][row].round(3).tolist()) if known else None
+        def vector(field: str, id_: int) -> tuple[float, ...] | None:
+            known = field in things and not np.isnan(things[field][rows[id_]]).any()
+            return tuple(things[field][rows[id_]].round(3).tolist()) if known else None
 
-        regions = zip(*(column.tolist() for column in sample.prediction.regions()), strict=True)
-        return [
+        tracks = [
             Track(
                 id_,
-                segment & 255,
-                names[segment & 255],
+                class_id,
+                self.label_space.name_of(segment),
                 round(float(things.scores[rows[id_]]), 4),
                 tuple(box),
                 area,
-                vector("positions", rows[id_]),
-                vector("velocities", rows[id_]),
+                vector("positions", id_),
+                vector("velocities", id_),
             )
-            for segment, area, box in regions
-            if (id_ := segment >> 8)
+            for segment, class_id, id_, area, box in segments.objects()
         ]
+        in_metres = "positions" in things
+        return FrameResult(frame.image, segments, tracks, in_metres, frame.time, frame.name)

@@ -7,10 +7,10 @@ import torch
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
-from mmgvps.engine.onnx import OnnxRuntime
-from mmgvps.engine.recipes import sanitised
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.configs import load_config
+from mmgvps.checkpoints.recipes import sanitised
+from mmgvps.deploy.onnx import OnnxRuntime
 from mmgvps.errors import InputError
 from mmgvps.geometry.networks import NetworkEstimator
 from mmgvps.io.classes import load_classes

@@ -13,11 +13,12 @@ from mmgvps.io.fields import frame_key
 from mmgvps.io.files import require_files, some
 from mmgvps.io.images import check_same_size
 from mmgvps.io.video import Footage
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.frame import Frame
+from mmgvps.structures.video import Source, StoredFrame
 
 
 class Recording:
-    """Checks all that can be checked from names and headers, then yields `step`'s arguments."""
+    """Checks all that can be checked from names and headers, then yields the frames."""
 
     def __init__(
         self,
@@ -32,15 +33,14 @@ class Recording:
         self.camera = Source(calib, read_camera) if calib else None
         if self.right:
             _check_pairing(self.left, self.right)
-        frames = [Frame(name, camera=self.camera) for name in self.left.names or ["000000"]]
+        frames = [StoredFrame(name, camera=self.camera) for name in self.left.names or ["000000"]]
         frames = [
             self.given.attach(self.left.name, previous, frame)
             for previous, frame in zip([None, *frames], frames, strict=False)
         ]
         require_files(path for f in frames for s in (f.depth, f.flow) if s for path in s.files)
 
-    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each frame's name and those of `left`, `right`, `depth`, `flow` and `time` that exist."""
+    def __iter__(self) -> Iterator[Frame]:
         previous, shape = None, None
         for left, right in zip_longest(self.left, self.right or ()):
             if self.right and not (left and right):
@@ -49,19 +49,13 @@ class Recording:
             self._check_in_step()
             frame = replace(left, right=right.image if right else None, camera=self.camera)
             previous = frame = self.given.attach(self.left.name, previous, frame)
-            sources = {
-                "left": frame.image,
-                "right": frame.right,
-                "depth": frame.depth,
-                "flow": frame.flow,
-            }
-            arguments: dict[str, Any] = {} if frame.time is None else {"time": frame.time}
-            for key, source in sources.items():
+            arrays: list[Any] = []
+            for source in (frame.image, frame.right, frame.depth, frame.flow):
+                arrays.append(source and source())
                 if source:
-                    arguments[key] = source()
-                    shape = shape or arguments[key].shape
-                    check_same_size(source.path, arguments[key].shape, shape)
-            yield frame.name, arguments
+                    shape = shape or arrays[0].shape
+                    check_same_size(source.path, arrays[-1].shape, shape)
+            yield Frame(*arrays, name=frame.name, time=frame.time)  # type: ignore[misc]
 
     def _check_in_step(self) -> None:
         """Views and files are paired by number, which a lost frame would shift."""

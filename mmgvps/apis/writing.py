@@ -13,6 +13,7 @@ from tqdm import tqdm
 from mmgvps.io.files import append_lines
 from mmgvps.io.results import FrameSegments, ResultWriter, replaced_outputs
 from mmgvps.io.video_writer import VideoWriter
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.result import FrameResult
 from mmgvps.visualization.birds_eye import BirdsEye
 from mmgvps.visualization.overlay import draw_segments
@@ -46,7 +47,8 @@ class Outputs(ExitStack):
         self.space, self.fps = writers[0].space, fps
         self.folder, self.video, self.writers, self.files = folder, video, writers, files
 
-    def write(self, index: int, frame: str, result: FrameResult) -> None:
+    def write(self, index: int, result: FrameResult) -> None:
+        frame = result.name
         scores = {track.id: track.score for track in result.tracks}
         file = self.files[frame].name if frame in self.files else None
         for writer in self.writers:
@@ -70,7 +72,7 @@ class Outputs(ExitStack):
 
 def write_video(
     vps: "VPSInferencer",
-    frames: Iterable[tuple[str, dict[str, Any]]],
+    frames: Iterable[Frame],
     folder: Path,
     video: str,
     writers: Sequence[ResultWriter],
@@ -88,8 +90,8 @@ def write_video(
         tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
     ):
         writing = thread.submit(lambda: None)
-        for index, (name, result) in enumerate(vps.run(frames, fps)):
+        for index, result in enumerate(vps.run(frames)):
             writing.result()
-            writing = thread.submit(outputs.write, index, name, result)
+            writing = thread.submit(outputs.write, index, result)
             progress.update()
         writing.result()

@@ -2,7 +2,7 @@
 
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,22 +16,23 @@ from mmgvps.apis.inferencer import VPSInferencer
 from mmgvps.apis.loading import load_model
 from mmgvps.apis.writing import Outputs
 from mmgvps.benchmark import literal, scenes
-from mmgvps.benchmark.clock import WARM_UP, Clock, size_of
+from mmgvps.benchmark.clock import WARM_UP, Clock, Report, size_of
 from mmgvps.benchmark.peers import Peer
+from mmgvps.checkpoints.configs import load_config
+from mmgvps.datasets.loading import as_frame
 from mmgvps.datasets.packing import PackClip
 from mmgvps.datasets.synthetic.render import street_camera
-from mmgvps.engine.configs import load_config
-from mmgvps.engine.tuning import Precision, blank_input, choose_dtype, tune
+from mmgvps.deploy.tuning import Precision, blank_input, choose_dtype, tune
 from mmgvps.io.results import StepWriter
 from mmgvps.io.video import Footage
 from mmgvps.io.video_writer import VideoWriter
 from mmgvps.models.heads import decoding
 from mmgvps.models.heads.settings import Settings
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
 from mmgvps.registry import MODELS
-from mmgvps.structures.panoptic import Runs, segments_of
+from mmgvps.structures.panoptic import Runs, classes_of, segments_of
 
-Report = dict[str, Any]
 Clips = list[dict[str, Any]]
 STAGES = {"EstimateDepth": "stereo", "EstimateFlow": "flow"}
 
@@ -42,6 +43,17 @@ class Bench:
     precision: Precision
     compile: bool
     repeats: int
+    scale: float  # of the synthetic frames
+    video: Path | None
+    frames: int  # of the long run
+    folder: Path  # for files
+
+    def size(self, height: int, width: int) -> scenes.Size:
+        if self.scale == 1:
+            return height, width
+        return max(round(height * self.scale / 32), 2) * 32, max(
+            round(width * self.scale / 32), 2
+        ) * 32
 
     @property
     def dtype(self) -> torch.dtype:
@@ -72,13 +84,13 @@ class Bench:
             return network(image)
 
         vps.model.runtime = runtime
-        _time_stages(clock, vps.model)
+        _time_stages(clock, vps.model, vps._stream)
         results = [clock.timed("step", vps.step)(**frame) for frame in frames]
         with tempfile.TemporaryDirectory() as name:
             folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
             with Outputs(folder, "out", [writer], None, {}) as outputs:
                 for index, result in enumerate(results):
-                    clock.timed("writing", outputs.write)(index, str(index), result)
+                    clock.timed("writing", outputs.write)(index, replace(result, name=str(index)))
             with closing(VideoWriter(folder / "in.mp4", 10)) as movie:
                 for frame in frames:
                     movie.write(frame["left"])
@@ -100,9 +112,9 @@ class Bench:
         """The untrained V5 with depth and flow given: tuned or, if `plain`, in its literal form."""
         clock, model = Clock(self.device), self._paper_model()
         parameters = size_of(model, lambda: None)
-        things, stream = scenes.planted(clips[0], objects, self.device), model.new_stream()
+        things = scenes.planted(clips[0], objects, self.device)
+        stream = Stream(literal.WholeMaskTracker() if plain else model.tracker)
         if plain:
-            stream.tracker = literal.Tracker()
             model.head.decode = partial(literal.merge, num_things=8, settings=model.head.settings)
         else:
             tune(model, self.precision, self.compile)
@@ -124,10 +136,10 @@ class Bench:
         size = size_of(model, lambda: step(clips[1])) | {
             "million_parameters": parameters["million_parameters"]
         }
-        _time_stages(clock, model)
+        _time_stages(clock, model, stream)
         warm_up = WARM_UP if self.compile or self.device.type == "cuda" else 0
         for clip in scenes.cycle(clips, warm_up + self.repeats + 1)[1:]:
-            found = clock.timed("step", step)(clip).pred_instances
+            found = clock.timed("step", step)(clip)[1]
         return clock.report(warm_up) | size | {"objects": len(found)}
 
     @torch.inference_mode()
@@ -137,12 +149,12 @@ class Bench:
         features = torch.rand(height // 4, width // 4, 256, device=self.device).permute(2, 0, 1)
         proposals = scenes.planted(clips[0], objects, self.device) | {"features": features}
         merge = literal.merge if plain else decoding.segment
-        clock, tracker = Clock(self.device), literal.Tracker() if plain else KernelFlowTracker()
+        clock = Clock(self.device)
+        stream = Stream(literal.WholeMaskTracker() if plain else KernelFlowTracker())
 
         def step(clip: dict[str, Any]) -> np.ndarray:
             found = clock.timed("masks", merge)(proposals, shape, 8, Settings())
-            update = clock.timed("tracking", tracker.update)
-            return update(found.instances, found.things, clip.get("flow"))
+            return clock.timed("tracking", stream.follow)(as_frame(clip), found)
 
         for clip in scenes.cycle(clips, self.repeats + 1):
             ids = clock.timed("step", step)(clip)
@@ -151,7 +163,7 @@ class Bench:
     def training(self, clips: Clips, objects: int, pairs: int) -> Report:
         """Forward and backward of V5; `losses` is the targets' and losses' share."""
         clock, model = Clock(self.device), self._paper_model().train()
-        labels = clips[1]["truth"].dense() % 256
+        labels = segments_of(clips[1]["truth"].map(classes_of).dense(), 0)
         boxes = scenes.scattered_boxes(objects, labels.shape).astype(int)
         for track, (x1, y1, x2, y2) in enumerate(boxes, 1):
             labels[y1:y2, x1:x2] = segments_of(13, track)
@@ -168,17 +180,17 @@ class Bench:
         for _ in range(self.repeats + 1):
             clock.timed("step", learn)(lambda: model(**batch, mode="loss"))
         with torch.no_grad(), half:
-            levels, features = model(batch["inputs"])
-        for level in levels:
-            for name in ("centres", "regions", "kernels", "boxes"):
-                setattr(level, name, getattr(level, name).detach().requires_grad_())
-        model.head.forward = lambda _: (levels, features.detach().requires_grad_())
+            outputs = model(batch["inputs"])
+        maps = [x for level in outputs.things for x in (level.centres, level.kernels, level.boxes)]
+        for each in (*maps, *(level.regions for level in outputs.stuff), outputs.features):
+            each.requires_grad_()
+        model.head.forward = lambda _: outputs
         for _ in range(self.repeats + 1):
             clock.timed("losses", learn)(lambda: model.head.loss((), batch["data_samples"]))
         return clock.report(1) | {"objects": objects}
 
 
-def _time_stages(clock: Clock, model: Any) -> None:
+def _time_stages(clock: Clock, model: Any, stream: Stream) -> None:
     model.runtime = clock.timed("network", model.runtime)
     model.head.decode = clock.timed("masks", model.head.decode)
-    model.track = clock.timed("tracking", model.track)
+    stream.follow = clock.timed("tracking", stream.follow)  # type: ignore[method-assign]

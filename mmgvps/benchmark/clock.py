@@ -5,7 +5,7 @@ import re
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmgvps.allocator import release_freed_memory
 
+Report = dict[str, Any]
+Rows = Iterator[tuple[str, Report]]  # the others are compared with the first
 WARM_UP = 3  # calls that are not counted: a first frame, a first pair, and a graph's recording
 _PROCESS = Path("/proc/self")
 

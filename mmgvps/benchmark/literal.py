@@ -1,5 +1,6 @@
 """The method as the paper words it, on whole masks: the baseline, and the tests' oracle."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from torch import Tensor
 
 from mmgvps.geometry.warping import source_pixels
 from mmgvps.models.heads.candidates import select_things
-from mmgvps.models.heads.decoding import Segmentation
 from mmgvps.models.heads.settings import Settings
-from mmgvps.structures.flow import Flow
+from mmgvps.models.trackers.base import Tracker
+from mmgvps.structures.frame import Frame
+from mmgvps.structures.segmentation import Segmentation
 
 
 def merge(
@@ -56,36 +58,40 @@ def merge(
     return Segmentation(classes.cpu().numpy(), instances.cpu().numpy(), things)
 
 
-class Tracker:
+class WholeMaskTracker(Tracker):
     """Section 4.4 with a whole mask per track."""
 
     def __init__(self, threshold: float = 0.9, max_missed: int = 2) -> None:
-        self.threshold, self.max_missed, self.next_id = threshold, max_missed, 1
-        self.tracks: list[dict[str, Any]] = []
+        super().__init__()
+        self.threshold, self.max_missed = threshold, max_missed
 
-    def update(self, instances: np.ndarray, things: InstanceData, flow: Flow | None) -> np.ndarray:
+    def new_state(self) -> Any:
+        return SimpleNamespace(tracks=[], next_id=1)
+
+    def update(self, state: Any, frame: Frame, seen: Segmentation) -> np.ndarray:
+        instances, things, flow = seen.instances, seen.things, frame.flow
         found = [
             {"mask": instances.ravel() == i + 1, "kernel": k / np.linalg.norm(k), "missed": 0}
             for i, k in enumerate(things.kernels)
         ]
         sources = None if flow is None else source_pixels(flow).ravel()
-        for track in self.tracks:
+        for track in state.tracks:
             track["missed"] += 1
             if sources is not None:
                 track["mask"] = np.append(track["mask"], False).take(sources)
-        if self.tracks and found:
+        if state.tracks and found:
             old, new = (
                 {key: np.stack([t[key] for t in side], dtype="f4") for key in ("mask", "kernel")}
-                for side in (self.tracks, found)
+                for side in (state.tracks, found)
             )
             shared = old["mask"] @ new["mask"].T
             union = old["mask"].sum(1)[:, None] + new["mask"].sum(1) - shared
             similarity = old["kernel"] @ new["kernel"].T + shared / np.maximum(union, 1)
             for n, m in zip(*linear_sum_assignment(-similarity), strict=True):
                 if similarity[n, m] >= self.threshold:
-                    found[m]["id"], self.tracks[n]["missed"] = self.tracks[n]["id"], np.inf
+                    found[m]["id"], state.tracks[n]["missed"] = state.tracks[n]["id"], np.inf
         for track in found:
             if "id" not in track:
-                track["id"], self.next_id = self.next_id, self.next_id + 1
-        self.tracks = found + [t for t in self.tracks if t["missed"] <= self.max_missed]
+                track["id"], state.next_id = state.next_id, state.next_id + 1
+        state.tracks = found + [t for t in state.tracks if t["missed"] <= self.max_missed]
         return np.array([track["id"] for track in found], int)

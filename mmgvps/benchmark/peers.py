@@ -7,7 +7,7 @@ import torch
 from mmdet.structures import DetDataSample
 
 from mmgvps.benchmark.clock import size_of
-from mmgvps.engine.tuning import cast_convolutions, fold_norms
+from mmgvps.deploy.tuning import cast_convolutions, fold_norms
 from mmgvps.hosts.tracked import build_detector
 
 PEERS = {

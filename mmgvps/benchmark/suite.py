@@ -1,39 +1,37 @@
 """Which measurements are set side by side, and their table."""
 
-from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mmgvps.benchmark import commands as whole
 from mmgvps.benchmark import scenes
-from mmgvps.benchmark.cases import Bench, Report
-from mmgvps.benchmark.clock import WARM_UP
+from mmgvps.benchmark.cases import Bench
+from mmgvps.benchmark.clock import WARM_UP, Rows
+from mmgvps.benchmark.long_run import long_run
 from mmgvps.benchmark.peers import PEERS
+from mmgvps.benchmark.scoring import scoring as score_files
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.errors import InputError
 from mmgvps.io.video import Footage
 
-Rows = Iterator[tuple[str, Report]]  # the first is ours, with which the others are compared
+
+def _images(bench: Bench, count: int) -> list[np.ndarray]:
+    synthetic = SyntheticStreet("demo", 1, count, size=bench.size(375, 1242)).videos()[0].frames
+    frames = islice(Footage(bench.video), count) if bench.video else synthetic
+    images = [frame.image() for frame in frames if frame.image]
+    if len(images) <= WARM_UP:
+        raise InputError(f"{bench.video}: has {len(images)} frames; it needs {WARM_UP + 1}")
+    return images
 
 
-def _size(height: int, width: int, scale: float) -> scenes.Size:
-    return max(round(height * scale / 32), 2) * 32, max(round(width * scale / 32), 2) * 32
-
-
-def street(bench: Bench, scale: float, video: Path | None) -> Rows:
-    count, size = (
-        WARM_UP + 6 * bench.repeats,
-        (375, 1242) if scale == 1 else _size(375, 1242, scale),
+def street(bench: Bench) -> Rows:
+    count, size = WARM_UP + 6 * bench.repeats, bench.size(375, 1242)
+    frames, images = (
+        SyntheticStreet("demo", 1, count, size=size).videos()[0].frames,
+        _images(bench, count),
     )
-    frames = SyntheticStreet("demo", 1, count, size=size).videos()[0].frames
-    if video:
-        images = [frame.image() for frame in islice(Footage(video), count) if frame.image]
-        if len(images) <= WARM_UP:
-            raise InputError(
-                f"{video}: has {len(images)} frames; the benchmark needs {WARM_UP + 1}"
-            )
-    else:
-        images = [frame.image() for frame in frames if frame.image]
     ours = bench.street([{"left": image} for image in images])
     yield "street at {1}x{0}".format(*images[0].shape), ours
     for name in PEERS:
@@ -42,8 +40,8 @@ def street(bench: Bench, scale: float, video: Path | None) -> Rows:
     yield f"street with a synthetic stereo pair of {size[1]}x{size[0]}", bench.street(pairs)
 
 
-def paper(bench: Bench, scale: float, _video: Path | None) -> Rows:
-    size = _size(1024, 2048, scale)
+def paper(bench: Bench) -> Rows:
+    size = bench.size(1024, 2048)
     clips = scenes.street_clips(size, 3)
     yield f"V5 R50 at {size[1]}x{size[0]}", bench.paper(clips, 30, plain=False)
     yield "V5 R50, literal, float32", bench.paper(clips, 30, plain=True)
@@ -53,27 +51,44 @@ def paper(bench: Bench, scale: float, _video: Path | None) -> Rows:
     yield "street", bench.street(scenes.cycle(frames, WARM_UP + 3 * bench.repeats))
 
 
-def crowd(bench: Bench, scale: float, _video: Path | None) -> Rows:
-    size = _size(1024, 2048, scale)
+def crowd(bench: Bench) -> Rows:
+    size = bench.size(1024, 2048)
     clips = scenes.street_clips(size, 3)
     yield f"masks and tracking at {size[1]}x{size[0]}", bench.crowd(clips, 100, plain=False)
     yield "literal", bench.crowd(clips, 100, plain=True)
     yield "with fewer objects", bench.crowd(clips, 10, plain=False)
 
 
-def training(bench: Bench, scale: float, _video: Path | None) -> Rows:
-    size = _size(512, 1024, scale)
+def training(bench: Bench) -> Rows:
+    size = bench.size(512, 1024)
     clips = scenes.street_clips(size, 2)
     yield f"V5 R50 training on a pair of {size[1]}x{size[0]}", bench.training(clips, 50, 1)
     yield "on two pairs", bench.training(clips, 50, 2)
 
 
+def commands(bench: Bench) -> Rows:
+    return whole.commands(bench.folder, bench.size(375, 1242))
+
+
+def loading(bench: Bench) -> Rows:
+    return whole.loading(bench.folder, bench.size(1024, 2048))
+
+
+def scoring(bench: Bench) -> Rows:
+    return score_files(bench.folder, bench.size(1024, 2048))
+
+
+def long(bench: Bench) -> Rows:
+    images = _images(bench, 21)
+    yield "street's step", bench.street([{"left": image} for image in images])
+    yield from long_run(bench.folder, images, bench.frames)
+
+
 def format_row(name: str, report: dict[str, Any]) -> str:
     stages = ", ".join(f"{k} {v:.1f}" for k, v in report["ms"].items() if k != "step")
     units = {"million_parameters": "M parameters", "gmac": "GMAC", "peak_mb": "MB"}
-    facts = [f"{report[key]:.1f} {unit}" for key, unit in units.items() if key in report]
-    if "peak_gpu_mb" in report:
-        facts.append(f"{report['peak_gpu_mb']:.0f} MB on the GPU")
+    units |= {"peak_gpu_mb": "MB on the GPU", "objects": "objects"}
+    facts = [f"{round(report[key], 1)} {unit}" for key, unit in units.items() if key in report]
     head = f"{name}: {report['ms']['step']:.1f} ms, {report['ratio']:.2f}x"
-    lines = [head, ", ".join([f"{report['objects']} objects", *facts]), stages]
+    lines = [head, ", ".join(facts), stages]
     return "\n    ".join(filter(None, lines))

@@ -3,6 +3,7 @@
 import argparse
 import platform
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mmgvps.cli.options import add_tuning
@@ -12,12 +13,20 @@ from mmgvps.io.output_folder import check_report_file
 
 FORMAT = 1
 GROUPS = ["street", "paper", "crowd", "training"]
+ON_REQUEST = ["commands", "long", "scoring", "loading"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--only", nargs="+", choices=GROUPS, default=GROUPS, help="the groups to run")
-    add("--video", type=Path, metavar="INPUT", help="for the street group (default: synthetic)")
+    add(
+        "--only",
+        nargs="+",
+        choices=GROUPS + ON_REQUEST,
+        default=GROUPS,
+        help="default: the first four",
+    )
+    add("--frames", type=int, default=200, metavar="N", help="of the long group's video")
+    add("--video", type=Path, metavar="INPUT", help="for street and long (default: synthetic)")
     add("--repeats", type=int, default=3, metavar="N", help="timed frames of a slow model")
     add("--scale", type=float, default=1.0, help="shrinks the synthetic frames, for a quick try")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
@@ -33,9 +42,10 @@ def run(args: argparse.Namespace) -> None:
 
     from mmgvps.benchmark import suite
     from mmgvps.benchmark.cases import Bench
-    from mmgvps.engine.tuning import choose_device
+    from mmgvps.deploy.tuning import choose_device
 
-    bench = Bench(choose_device(args.device), args.precision, args.compile, args.repeats)
+    options = (args.precision, args.compile, args.repeats, args.scale, args.video, args.frames)
+    bench = Bench(choose_device(args.device), *options, Path())
     on_gpu = bench.device.type == "cuda"
     setup = {
         "device": torch.cuda.get_device_name(bench.device) if on_gpu else platform.machine(),
@@ -50,9 +60,11 @@ def run(args: argparse.Namespace) -> None:
     for group in args.only:
         print()
         rows = groups[group] = {}
-        for name, report in getattr(suite, group)(bench, args.scale, args.video):
-            rows[name] = report
-            report["ratio"] = report["ms"]["step"] / next(iter(rows.values()))["ms"]["step"]
-            print(suite.format_row(name, report), flush=True)
-            if args.json:
-                write_json(args.json, {"format": FORMAT, **setup, "groups": groups}, indent=1)
+        with TemporaryDirectory() as folder:
+            bench.folder = Path(folder)
+            for name, report in getattr(suite, group)(bench):
+                rows[name] = report
+                report["ratio"] = report["ms"]["step"] / next(iter(rows.values()))["ms"]["step"]
+                print(suite.format_row(name, report), flush=True)
+                if args.json:
+                    write_json(args.json, {"format": FORMAT, **setup, "groups": groups}, indent=1)

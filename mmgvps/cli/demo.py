@@ -9,6 +9,7 @@ from mmgvps.evaluation.offline import evaluate
 from mmgvps.evaluation.report import format_report
 from mmgvps.io.output_folder import check_outputs, output_folder
 from mmgvps.io.results import StepWriter
+from mmgvps.structures.frame import Frame
 
 FRAMES = 50
 
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
 
     vps = VPSInferencer("synthetic", calib=street_camera(street.size), fps=street.fps)
     frames = (
-        (frame.name, {"left": frame.image(), "right": frame.right()})
+        Frame(frame.image(), frame.right(), name=frame.name)
         for frame in video.frames
         if frame.image and frame.right
     )

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out}: exists; choose another name or pass --overwrite")
 
     from mmgvps.apis.loading import load_model
-    from mmgvps.engine.onnx import export
+    from mmgvps.deploy.onnx import export
 
     export(*load_model(args.model, args.checkpoint), args.out, args.flow_direction)
     print(f"Wrote {args.out}")

@@ -56,7 +56,7 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _hardware(args: argparse.Namespace) -> tuple[Any, Any]:
-    from mmgvps.engine.tuning import choose_device, choose_dtype
+    from mmgvps.deploy.tuning import choose_device, choose_dtype
     from mmgvps.labelling.hub import import_transformers
 
     logging = import_transformers().logging  # its reports on loading would bury ours

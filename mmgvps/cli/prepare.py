@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     readers = [open_reader(args, args.root, split) for split in args.splits]
 
     from mmgvps.datasets.preparation import Preparation
-    from mmgvps.engine.tuning import choose_device
+    from mmgvps.deploy.tuning import choose_device
 
     folder = args.cache or args.root / DEFAULT_FOLDER
     stereo = _estimator(args.stereo) if args.stereo else "auto"

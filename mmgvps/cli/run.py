@@ -42,7 +42,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _configure(args: argparse.Namespace) -> Any:
-    from mmgvps.engine.configs import load_config
+    from mmgvps.checkpoints.configs import load_config
 
     os.environ.setdefault("LOCAL_RANK", args.local_rank)
     config = load_config(args.config, args.data_root)
@@ -70,7 +70,7 @@ def train(args: argparse.Namespace) -> None:
 
 
 def test(args: argparse.Namespace) -> None:
-    from mmgvps.engine.configs import reader_of
+    from mmgvps.checkpoints.configs import reader_of
     from mmgvps.registry import RUNNERS
 
     config = _configure(args)

@@ -20,7 +20,7 @@ from mmgvps.io.files import blaming, read_json, write_json
 from mmgvps.io.images import write_png
 from mmgvps.io.label_maps import read_step
 from mmgvps.structures.flow import Direction, Flow
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.video import Source, StoredFrame
 
 CACHE_FORMAT = 1
 DEFAULT_FOLDER = "mmgvps_cache"
@@ -65,7 +65,7 @@ class Cache:
         write_json(self._path, self.manifest, indent=1)
 
     def paths(
-        self, split: str, video: str, previous: Frame | None, frame: Frame
+        self, split: str, video: str, previous: StoredFrame | None, frame: StoredFrame
     ) -> dict[str, Path]:
         """Where each kind that this cache holds for the frame belongs."""
         settings = (self.manifest or {})["settings"]
@@ -79,7 +79,9 @@ class Cache:
             k: self.folder / k / split / video / f"{name}.png" for k, name in names.items() if name
         }
 
-    def attach(self, split: str, video: str, previous: Frame | None, frame: Frame) -> Frame:
+    def attach(
+        self, split: str, video: str, previous: StoredFrame | None, frame: StoredFrame
+    ) -> StoredFrame:
         """The frame with the cached files as its sources."""
         if self.manifest is None:
             return frame

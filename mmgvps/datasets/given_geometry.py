@@ -8,7 +8,7 @@ from pathlib import Path
 from mmgvps.errors import InputError
 from mmgvps.io.fields import disparity_as_depth, field_finder, read_depth, read_flow
 from mmgvps.structures.flow import Direction
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.video import Source, StoredFrame
 
 
 @dataclass
@@ -26,7 +26,7 @@ class GivenGeometry:
     _finders: dict[Path, Callable[[str], Path]] = field(default_factory=dict, init=False)
     _owners: dict[Path, str] = field(default_factory=dict, init=False)
 
-    def _find(self, folder: str | Path, video: str, frame: Frame) -> Path:
+    def _find(self, folder: str | Path, video: str, frame: StoredFrame) -> Path:
         folder = Path(folder, video) if Path(folder, video).is_dir() else Path(folder)
         if folder not in self._finders:
             self._finders[folder] = field_finder(folder)
@@ -35,7 +35,7 @@ class GivenGeometry:
             raise InputError(f"{path}: fits both {other} and {video}; give each video a subfolder")
         return path
 
-    def attach(self, video: str, previous: Frame | None, frame: Frame) -> Frame:
+    def attach(self, video: str, previous: StoredFrame | None, frame: StoredFrame) -> StoredFrame:
         if self.depth:
             frame = replace(frame, depth=Source(self._find(self.depth, video, frame), read_depth))
         elif self.disparity:

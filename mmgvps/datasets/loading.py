@@ -11,9 +11,15 @@ from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_same_size
 from mmgvps.registry import TASK_UTILS, TRANSFORMS
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.frame import Frame
+from mmgvps.structures.video import Source, StoredFrame
 
 Clip = dict[str, Any]
+
+
+def as_frame(clip: Clip) -> Frame:
+    known = clip.keys() & {"depth", "flow", "camera", "time", "elapsed", "cut"}
+    return Frame(clip["img"], **{key: clip[key] for key in known})
 
 
 @TRANSFORMS.register_module()
@@ -29,7 +35,7 @@ class LoadClip:
     def __init__(self, depth: bool = False, flow: bool = False, previous: bool = False) -> None:
         self.depth, self.flow, self.previous = depth, flow, previous
 
-    def sources(self, previous: Frame | None, frame: Frame) -> dict[str, Source]:
+    def sources(self, previous: StoredFrame | None, frame: StoredFrame) -> dict[str, Source]:
         sources = {**self._view(frame, ""), "truth": frame.truth}
         if previous and self.previous:
             sources |= self._view(previous, "prev_")
@@ -37,7 +43,7 @@ class LoadClip:
             sources |= {"flow": frame.flow} if frame.flow else {"prev_img": previous.image}
         return {key: source for key, source in sources.items() if source}
 
-    def _view(self, frame: Frame, prefix: str) -> dict[str, Source | None]:
+    def _view(self, frame: StoredFrame, prefix: str) -> dict[str, Source | None]:
         if frame.image is None:
             raise InputError(f"frame {frame.name}: this layout has labels but no images")
         sources: dict[str, Source | None] = {f"{prefix}img": frame.image}

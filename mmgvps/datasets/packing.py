@@ -8,19 +8,16 @@ import torch
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData, PixelData
 
-from mmgvps.datasets.loading import Clip
+from mmgvps.datasets.loading import Clip, as_frame
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.panoptic import INSTANCE_OFFSET, classes_of
-from mmgvps.structures.video import Frame
-
-_FACTS = ("video", "position", "fps", "time", "elapsed", "cut")
+from mmgvps.structures.panoptic import classes_of, codes_of
 
 
 @TRANSFORMS.register_module()
 class PackClip:
     """Give `inputs` (`img`, `depth`, `prev_img`, `prev_depth`; None where absent) and a sample.
 
-    The sample holds `flow`, `depth` and `camera` where they exist.
+    The sample holds the `frame`.
 
     Args:
         training: Pack the labels as mmdet's `gt_instances` and `gt_panoptic_seg`, and pair a first
@@ -31,16 +28,13 @@ class PackClip:
         self.training = training
 
     def __call__(self, clip: Clip) -> dict[str, Any]:
-        shape = clip["img"].shape[:2]
-        sample = DetDataSample(
-            metainfo={
-                "img_shape": shape,
-                "ori_shape": clip.get("ori_shape", shape),
-                **{key: clip[key] for key in _FACTS if key in clip},
-                **(_names(clip["frame"]) if "frame" in clip else {}),
-            }
-        )
-        sample.set_data({key: clip[key] for key in ("flow", "depth", "camera") if key in clip})
+        shape, stored = clip["img"].shape[:2], clip.get("frame")
+        facts = {"img_shape": shape, "ori_shape": clip.get("ori_shape", shape)}
+        facts |= {key: clip[key] for key in ("video", "position", "img_id") if key in clip}
+        if stored:
+            facts |= {"frame_name": stored.name, "img_path": str(stored.image.path)}
+        sample = DetDataSample(metainfo=facts)
+        sample.frame = as_frame(clip)
         keys = ["img", "depth"]
         if self.training:
             keys += ["prev_img", "prev_depth"]
@@ -53,18 +47,13 @@ class PackClip:
         return {"inputs": inputs, "data_samples": sample}
 
 
-def _names(frame: Frame) -> dict[str, str | None]:
-    files = frame.image.files if frame.image else ()
-    return {"frame_name": frame.name, "file_name": files[0].name if files else None}
-
-
 def _labels(clip: Clip) -> tuple[InstanceData, PixelData]:
     """An instance's `segments` names it within its video, or is 0 if augmentation made it."""
     truth, space, video = clip["truth"], clip["label_space"], clip["video"]
     segments, _, boxes = truth.regions()
     indices = space.indices[classes_of(segments)]
     is_instance = space.is_instance(segments)
-    codes = (indices + INSTANCE_OFFSET * is_instance.cumsum() * is_instance).astype(np.int32)
+    codes = codes_of(indices, is_instance.cumsum() * is_instance).astype(np.int32)
     pixels = truth.map(lambda values: codes[np.searchsorted(segments, values)]).dense()
     lasting = np.where(np.isin(segments, clip.get("pasted", ())), 0, segments).astype(np.int64)
     instances = InstanceData(

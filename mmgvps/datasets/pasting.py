@@ -10,7 +10,7 @@ import numpy as np
 from mmgvps.datasets.loading import Clip
 from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.panoptic import Runs, tracks_of
+from mmgvps.structures.panoptic import Region, Runs, segments_of
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,27 @@ class PasteThings:
         space, labels = clip["label_space"], clip["truth"].dense()
         if unknown := self.odds.keys() - {c.name for c in space.categories if c.is_thing}:
             raise InputError(f"PasteThings: {sorted(unknown)} are not things among the {space}")
-        segments, _, boxes = clip["truth"].regions()
-        things = space.is_instance(segments)
-        feet = {}
-        for segment, box in zip(segments[things].tolist(), boxes[things].tolist(), strict=True):
-            self._remember(clip, labels, segment, box)
-            feet[segment] = box[3]
+        things = clip["truth"].objects()
+        feet = {thing.segment: thing.box[3] for thing in things}
+        for thing in things:
+            self._remember(clip, labels, thing)
 
         names = [name for name in self.odds if self.cutouts[name]]
         odds = np.array([self.odds[name] for name in names], float)
-        unused = np.setdiff1d(np.arange(len(segments) + self.most) + 1, tracks_of(segments))
+        unused = np.setdiff1d(np.arange(len(things) + self.most) + 1, [t.track for t in things])
         pasted = clip.setdefault("pasted", [])
         for track in unused[: np.random.randint(self.most + 1) if names else 0].tolist():
             known = list(self.cutouts[np.random.choice(names, p=odds / odds.sum())].values())
             cutout = known[np.random.randint(len(known))]
-            pasted.append(track << 8 | cutout.class_id)
+            pasted.append(int(segments_of(cutout.class_id, track)))
             self._paste(clip["img"], labels, feet, cutout, pasted[-1])
         clip["truth"] = Runs.of(labels)
         return clip
 
-    def _remember(self, clip: Clip, labels: np.ndarray, segment: int, box: list[int]) -> None:
+    def _remember(self, clip: Clip, labels: np.ndarray, thing: Region) -> None:
         """Keep a thing that is large enough, compact, and not cut by the image's sides."""
-        space, (x1, y1, x2, y2) = clip["label_space"], box
-        name = space.categories[space.indices[segment & 255]].name
+        segment, class_id, _, _, (x1, y1, x2, y2) = thing
+        name = clip["label_space"].name_of(segment)
         mask = labels[y1:y2, x1:x2] == segment
         if (
             name in self.odds
@@ -80,7 +78,7 @@ class PasteThings:
         ):
             known = self.cutouts[name]
             pixels = np.dstack([clip["img"][y1:y2, x1:x2], mask * np.uint8(255)])
-            known[clip["video"], segment] = Cutout(pixels, y2 / len(labels), segment & 255)
+            known[clip["video"], segment] = Cutout(pixels, y2 / len(labels), class_id)
             if len(known) > self.memory:
                 del known[next(iter(known))]
 

@@ -21,7 +21,7 @@ from mmgvps.io.images import check_same_size, image_size
 from mmgvps.io.label_maps import write_step
 from mmgvps.parallel import ordered_map
 from mmgvps.registry import TASK_UTILS
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.video import Source, StoredFrame
 
 Config = Mapping[str, Any]
 STATISTICS_FRAMES = 200
@@ -32,8 +32,8 @@ MAX_DEPTH = 500
 class Job:
     reader: Reader
     video: str
-    previous: Frame | None
-    frame: Frame
+    previous: StoredFrame | None
+    frame: StoredFrame
 
 
 def _describe(estimator: Config) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from mmgvps.datasets.loading import Clip
 from mmgvps.io.images import check_size
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.flow import Flow
-from mmgvps.structures.panoptic import Runs
+from mmgvps.structures.panoptic import Runs, resize_labels
 
 
 def resize_clip(clip: Clip, factor: float) -> Clip:
@@ -20,13 +20,10 @@ def resize_clip(clip: Clip, factor: float) -> Clip:
     size = (max(round(width * factor), 1), max(round(height * factor), 1))
     smoothing = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
 
-    def nearest(pixels: np.ndarray) -> np.ndarray:
-        return cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
     for key in clip.keys() & {"img", "prev_img", "right", "prev_right"}:
         clip[key] = cv2.resize(clip[key], size, interpolation=smoothing)
     for key in clip.keys() & {"depth", "prev_depth"}:
-        clip[key] = nearest(clip[key])
+        clip[key] = resize_labels(clip[key], size[::-1])
     if "flow" in clip:
         stretch = np.array([size[0] / width, size[1] / height], np.float32)
         vectors = cv2.resize(clip["flow"].vectors, size) * stretch
@@ -35,7 +32,7 @@ def resize_clip(clip: Clip, factor: float) -> Clip:
         clip["camera"] = clip["camera"].scaled(factor)
     if "truth" in clip:
         clip.setdefault("ori_truth", clip["truth"])
-        clip["truth"] = Runs.of(nearest(clip["truth"].dense().view(np.int32)).view(np.uint32))
+        clip["truth"] = Runs.of(resize_labels(clip["truth"].dense(), size[::-1]))
     return clip
 
 

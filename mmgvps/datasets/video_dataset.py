@@ -103,5 +103,8 @@ class VideoDataset(Dataset):
         return len(self.items)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        shared = {"label_space": self.reader.label_space, "fps": self.reader.fps}
-        return self.pipeline(self.items[index] | shared)
+        clip: dict[str, Any] = {"label_space": self.reader.label_space, "img_id": index}
+        clip |= self.items[index]
+        if fps := self.reader.fps:
+            clip |= {"time": clip["position"] / fps, "elapsed": 1 / fps}
+        return self.pipeline(clip)

@@ -1,1 +1,1 @@
-"""What mmengine's Runner needs for video, safe checkpoints and CPUs."""
+"""Training and testing under mmengine's Runner."""

@@ -1,24 +1,40 @@
 """mmengine's Runner, with strict and safe checkpoints and several processes on the CPU."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
-from mmengine.dist import master_only
+from mmengine.dist import is_distributed, master_only
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 from torch import nn
 
-from mmgvps.engine import checkpoints
+from mmgvps.checkpoints import files as checkpoints
 from mmgvps.engine.data_checks import check_test_data, check_training_data
+from mmgvps.engine.show_tracks import ShowTracks
 from mmgvps.engine.work_folder import KeepEarlierRuns
 from mmgvps.evaluation.metrics import ResultFiles
 from mmgvps.io.files import blaming, replacing
 from mmgvps.registry import RUNNERS
 from mmgvps.structures.label_space import LabelSpace
-from mmgvps.visualization.hook import ShowTracks
+
+
+def _start_on_cpus(launcher: str) -> None:
+    """mmengine's launchers select a CUDA device whatever the backend."""
+    rank, size = {
+        "pytorch": ("RANK", "WORLD_SIZE"),
+        "slurm": ("SLURM_PROCID", "SLURM_NTASKS"),
+        "mpi": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    }[launcher]
+    if launcher == "slurm" and "MASTER_ADDR" not in os.environ:
+        nodes = ["scontrol", "show", "hostname", os.environ["SLURM_NODELIST"]]
+        os.environ["MASTER_ADDR"] = subprocess.check_output(nodes, text=True).split()[0]
+    os.environ.setdefault("MASTER_PORT", "29500")
+    group = {"rank": int(os.environ[rank]), "world_size": int(os.environ[size])}
+    torch.distributed.init_process_group("gloo", **group)  # type: ignore[arg-type]
 
 
 @RUNNERS.register_module()
@@ -38,11 +54,9 @@ class VideoRunner(Runner):
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        if torch.cuda.is_available():
-            return super().setup_env(env_cfg)
-        # mmengine's launchers select a CUDA device whatever the backend.
-        with mock.patch("torch.cuda.set_device"):
-            return super().setup_env({**env_cfg, "dist_cfg": {"backend": "gloo"}})
+        if self.distributed and not torch.cuda.is_available() and not is_distributed():
+            _start_on_cpus(self.launcher)
+        super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         if self.distributed and not torch.cuda.is_available():

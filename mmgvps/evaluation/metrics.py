@@ -125,7 +125,9 @@ class ResultFiles(BaseMetric):
             things = s["pred_instances"]
             scores = dict(zip(things["ids"].tolist(), things["scores"].tolist(), strict=True))
             place = (s["video"], s["frame_name"], s["position"])
-            self._writer().write(FrameSegments(*place, s["prediction"], scores, s.get("file_name")))
+            self._writer().write(
+                FrameSegments(*place, s["prediction"], scores, Path(s["img_path"]).name)
+            )
 
     def evaluate(self, size: int) -> dict[str, float]:
         ranks = all_gather_object(self._writer().entries, self.group)

@@ -11,6 +11,7 @@ from mmgvps.evaluation.overlap import Overlap
 from mmgvps.evaluation.stq import association, class_overlaps
 from mmgvps.evaluation.vpq import first_classes, match_tubes
 from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import tracks_of
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,14 @@ class Tally:
                 self._note_switches(frame, hits.where(self.space.is_thing(hits.truth)))
 
     def _note_switches(self, frame: str, hits: Overlap) -> None:
-        for truth, track in zip(hits.truth.tolist(), (hits.prediction >> 8).tolist(), strict=True):
+        for truth, track in zip(
+            hits.truth.tolist(), tracks_of(hits.prediction).tolist(), strict=True
+        ):
             before = self.last_match.get(truth, track)
             self.last_match[truth] = track
             if before != track:
-                name = self.space.categories[self.space.indices[truth & 255]].name
-                where = {"video": self.video, "frame": frame, "class": name, "object": truth >> 8}
+                name, number = self.space.name_of(truth), int(tracks_of(truth))
+                where = {"video": self.video, "frame": frame, "class": name, "object": number}
                 self.switches.append({**where, "from": before, "to": track})
 
     def counts(self) -> VideoCounts:

@@ -4,12 +4,12 @@ import numpy as np
 
 from mmgvps.evaluation.overlap import Overlap
 from mmgvps.structures.label_space import LabelSpace
-from mmgvps.structures.panoptic import VOID, classes_of
+from mmgvps.structures.panoptic import VOID, classes_of, tracks_of
 
 
 def first_classes(segments: np.ndarray) -> np.ndarray:
     """Give every segment the class that its track had where it first appears in `segments`."""
-    tracks = segments >> 8
+    tracks = tracks_of(segments)
     _, first, rows = np.unique(tracks, return_index=True, return_inverse=True)
     return np.where(tracks > 0, segments[first][rows], segments)
 

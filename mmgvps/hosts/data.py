@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from mmengine.dist import barrier, is_main_process
 from mmengine.registry import DATASETS as HOST_DATASETS
-from pycocotools import mask as rle
 
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
+from mmgvps.io.coco_instances import describe_frame, instances_file
 from mmgvps.io.fields import read_depth
 from mmgvps.io.files import write_json
 from mmgvps.io.images import check_same_size, write_png
@@ -40,9 +40,8 @@ class AppendDepth:
 
 def _write_stills(root: Path, split: str, count: int) -> None:
     street = SyntheticStreet(split, count, 1, exact=True)
-    space, images = street.label_space, []
-    annotations: list[dict[str, Any]] = []
-    for number, video in enumerate(street.videos()):
+    space, frames = street.label_space, []
+    for video in street.videos():
         frame, name = video.frames[0], f"{split}_{video.name}.png"
         assert frame.image and frame.truth and frame.depth
         truth = frame.truth()
@@ -50,25 +49,8 @@ def _write_stills(root: Path, split: str, count: int) -> None:
         write_png(root / "depth" / name, (256 * frame.depth().clip(0, 255)).astype(np.uint16))
         indices = truth.map(lambda v: space.indices[classes_of(v)].astype(np.uint8))
         write_png(root / "semantic" / name, indices.dense())
-        height, width = truth.shape
-        images.append({"id": number, "file_name": name, "height": height, "width": width})
-        for segment, area, box in zip(*(c.tolist() for c in truth.regions()), strict=True):
-            if segment >> 8:
-                mask = rle.encode(np.asfortranarray(truth.dense() == segment))
-                annotations.append(
-                    {
-                        "id": len(annotations) + 1,
-                        "image_id": number,
-                        "category_id": segment & 255,
-                        "bbox": [box[0], box[1], box[2] - box[0], box[3] - box[1]],
-                        "area": area,
-                        "iscrowd": 0,
-                        "segmentation": mask | {"counts": mask["counts"].decode()},
-                    }
-                )
-    things = [record for record in space.to_records() if record["isthing"]]
-    coco = {"info": {}, "images": images, "annotations": annotations, "categories": things}
-    write_json(root / f"{split}.json", coco)
+        frames.append({"file_name": name} | describe_frame(truth, {}))
+    write_json(root / f"{split}.json", instances_file(frames, space) | {"info": {}})
 
 
 def on_synthetic_stills(dataset: Mapping[str, Any], split: str, count: int) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mmgvps.structures.panoptic import INSTANCE_OFFSET
+from mmgvps.structures.panoptic import codes_of
 
 
 def panoptic_codes(sample: Mapping[str, Any], num_classes: int) -> np.ndarray:
@@ -17,5 +17,5 @@ def panoptic_codes(sample: Mapping[str, Any], num_classes: int) -> np.ndarray:
         semantic = sample["gt_sem_seg"]["sem_seg"][0, : len(codes), : codes.shape[1]].cpu().numpy()
         np.minimum(semantic, codes, out=codes)
     for row in np.argsort(-masks.sum((1, 2))):
-        codes[masks[row]] = labels[row] + INSTANCE_OFFSET * (row + 1)
+        codes[masks[row]] = codes_of(labels[row], row + 1)
     return codes

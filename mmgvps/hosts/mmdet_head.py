@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
-import numpy as np
 import torch
 from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import get_box_tensor
@@ -16,7 +14,7 @@ from mmgvps.errors import InputError
 from mmgvps.hosts.labels import panoptic_codes
 from mmgvps.models.heads.kernel_head import PanopticKernelHead
 from mmgvps.registry import MODELS
-from mmgvps.structures.panoptic import INSTANCE_OFFSET
+from mmgvps.structures.panoptic import codes_of, resize_labels, split_codes
 
 
 @MODELS.register_module()
@@ -55,14 +53,12 @@ class KernelInstanceHead(PanopticKernelHead):
         results = []
         for i, sample in enumerate(samples):
             found = self.decode(self.propose([x[i : i + 1] for x in pyramid]), sample.img_shape)
-            codes: np.ndarray = found.classes + INSTANCE_OFFSET * found.instances
-            if rescale:
-                size = sample.ori_shape[::-1]
-                codes = cv2.resize(codes, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            shape = sample.ori_shape if rescale else sample.img_shape
+            codes = resize_labels(codes_of(found.classes, found.instances), shape)
             pixels = torch.from_numpy(codes).to(pyramid[0].device)
             sample.pred_panoptic_seg = PixelData(sem_seg=pixels[None])
             numbers = torch.arange(len(found.things), device=pixels.device).view(-1, 1, 1) + 1
-            masks = pixels // INSTANCE_OFFSET == numbers
+            masks = split_codes(pixels)[1] == numbers
             things = InstanceData(
                 labels=torch.from_numpy(found.things.labels),
                 scores=torch.from_numpy(found.things.scores),

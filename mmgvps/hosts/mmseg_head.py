@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmgvps.models.heads.criterion import stuff_losses
-from mmgvps.models.heads.levels import MASK_STRIDE, Level
+from mmgvps.models.heads.levels import StuffLevel
 from mmgvps.models.heads.stuff import StuffKernels
+from mmgvps.models.layers.building import MASK_STRIDE
 from mmgvps.registry import MODELS
 
 
@@ -27,14 +27,11 @@ class StuffKernelHead(StuffKernels):
         self.num_classes = self.out_channels = num_classes
         del self.kernel_branch.embed_thing
 
-    def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Level], Tensor]:
-        levels = []
-        for i, features in enumerate(pyramid[1:]):
-            centres, regions = self.position_branch(features, i)
-            cell = (MASK_STRIDE << i + 1,) * 2
-            levels.append(
-                Level(centres, regions, self.kernel_branch(features, i), None, cell, (0, 0))
-            )
+    def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[StuffLevel], Tensor]:
+        levels = [
+            StuffLevel(self.position_branch(x, i)[1], self.kernel_branch(x, i))
+            for i, x in enumerate(pyramid[1:])
+        ]
         return levels, self.encoder(pyramid[:4])[1].float()
 
     def loss(
@@ -47,7 +44,7 @@ class StuffKernelHead(StuffKernels):
             classes = F.interpolate(
                 (labels == indices).float(), features.shape[2:], mode="bilinear"
             )
-            return stuff_losses(self, levels, features, classes)
+            return self.stuff_losses(levels, features, classes)
 
     def predict(
         self, pyramid: Sequence[Tensor], metas: Sequence[Mapping[str, Any]], test_cfg: Any = None

@@ -16,10 +16,12 @@ from torch import Tensor
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes
-from mmgvps.models.heads.decoding import Segmentation
-from mmgvps.models.segmentors.online import Config, OnlineSegmentor, Stream
+from mmgvps.models.layers.building import Config
+from mmgvps.models.segmentors.online import OnlineSegmentor
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.registry import MODELS
-from mmgvps.structures.panoptic import INSTANCE_OFFSET, VOID, Runs
+from mmgvps.structures.panoptic import VOID, Runs, split_codes
+from mmgvps.structures.segmentation import Segmentation
 
 
 def detector_config(changes: Config, base: str | None) -> Any:
@@ -85,7 +87,7 @@ class TrackedPanoptic(OnlineSegmentor):
         codes, things = sample.gt_panoptic_seg.sem_seg[0].numpy(), sample.gt_instances
         height, width = inputs.shape[2:]
         void, padding = len(self.label_space), ((0, height - len(codes)), (0, width - len(codes.T)))
-        numbers, classes = np.divmod(np.pad(codes, padding, constant_values=void), INSTANCE_OFFSET)
+        classes, numbers = split_codes(np.pad(codes, padding, constant_values=void))
         masks = numbers == np.arange(len(things))[:, None, None] + 1
         stock = _blank(sample, inputs)
         stock.gt_instances = InstanceData(
@@ -98,10 +100,10 @@ class TrackedPanoptic(OnlineSegmentor):
     def segment(self, inputs: Tensor, sample: DetDataSample, stream: Stream) -> Segmentation:
         (result,) = self._detect(inputs, [_blank(sample, inputs)])
         codes = Runs.of(result.pred_panoptic_seg.sem_seg[0].cpu().numpy())
-        things = np.unique(codes.values[codes.values >= INSTANCE_OFFSET])
-        classes = codes.map(lambda code: (code % INSTANCE_OFFSET).astype(np.uint8))
+        things = np.unique(codes.values[split_codes(codes.values)[1] > 0])
+        classes = codes.map(lambda code: split_codes(code)[0].astype(np.uint8))
         numbers = codes.map(lambda code: np.searchsorted(things, code, "right").astype(np.int32))
-        found = InstanceData(labels=things % INSTANCE_OFFSET, scores=np.ones(len(things)))
+        found = InstanceData(labels=split_codes(things)[0], scores=np.ones(len(things)))
         return Segmentation(classes.dense(), numbers.dense(), found)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, some
-from mmgvps.io.label_maps import read_rgb_codes, write_rgb_codes
+from mmgvps.io.label_maps import check_16_bits, read_rgb_codes, write_rgb_codes
 from mmgvps.structures.panoptic import VOID, Runs, classes_of, segments_of
 from mmgvps.structures.video import Source
 
@@ -47,17 +47,14 @@ def segments_source(path: Path, annotation: dict[str, Any]) -> Source[Runs]:
 
 def write_segments(path: Path, segments: Runs) -> list[dict[str, Any]]:
     """Write the PNG and return its `segments_info`. An id is 256 * track + class + 1."""
-    if segments.values.max() >> 24:
-        raise InputError(
-            f"{path}: track {segments.values.max() >> 8} is past this format's limit, 65535"
-        )
+    check_16_bits(path, segments)
     ids = segments.map(lambda values: np.where(classes_of(values) == VOID, 0, values + 1))
     write_rgb_codes(path, ids)
     regions = zip(*(column.tolist() for column in ids.regions()), strict=True)
     return [
         {
             "id": id_,
-            "category_id": id_ - 1 & 255,
+            "category_id": int(classes_of(id_ - 1)),
             "iscrowd": 0,
             "area": area,
             "bbox": [x1, y1, x2 - x1, y2 - y1],

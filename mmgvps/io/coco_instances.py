@@ -105,21 +105,20 @@ def encode_masks(segments: Runs, wanted: list[int]) -> list[Record]:
 
 def describe_frame(segments: Runs, scores: dict[int, float]) -> Record:
     """An image's size and its things, without the ids that `instances_file` gives them."""
-    regions = zip(*(column.tolist() for column in segments.regions()), strict=True)
-    things = [region for region in regions if region[0] >> 8]
-    codes = encode_masks(segments, [segment for segment, _, _ in things])
+    things = segments.objects()
+    codes = encode_masks(segments, [thing.segment for thing in things])
     annotations = [
         {
-            "category_id": segment & 255,
+            "category_id": class_id,
             "segmentation": code,
             "area": area,
             "bbox": [x1, y1, x2 - x1, y2 - y1],
             "iscrowd": 0,
-            "track_id": segment >> 8,
-            "attributes": {"track_id": segment >> 8, "keyframe": True},  # where CVAT looks
-            **({"score": scores[segment >> 8]} if segment >> 8 in scores else {}),
+            "track_id": track,
+            "attributes": {"track_id": track, "keyframe": True},  # where CVAT looks
+            **({"score": scores[track]} if track in scores else {}),
         }
-        for (segment, area, (x1, y1, x2, y2)), code in zip(things, codes, strict=True)
+        for (_, class_id, track, area, (x1, y1, x2, y2)), code in zip(things, codes, strict=True)
     ]
     return {"height": segments.shape[0], "width": segments.shape[1], "annotations": annotations}
 

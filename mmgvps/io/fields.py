@@ -35,16 +35,17 @@ def _read_floats(path: Path) -> np.ndarray:
             raise InputError(f"has the shape {values.shape}, which is not a map")
         check_size(*sorted(values.shape)[-2:])
         return np.array(values, np.float32)
-    data = np.fromfile(path, np.uint8)
-    if path.suffix.lower() == ".pfm":
+    if path.suffix.lower() == ".flo":
+        width, height = np.fromfile(path, "<i4", 3)[1:].tolist()
+        # OpenCV would take memory for whatever size the header states.
+        whole = path.stat().st_size == 12 + 8 * width * height
+        values = cv2.readOpticalFlow(str(path)) if whole else None
+    else:
+        data = np.fromfile(path, np.uint8)
         values = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if len(data) else None
-        if values is None:
-            raise InputError("is not a whole PFM file")
-        return values[..., :0:-1] if values.ndim == 3 else values  # OpenCV reverses the channels
-    width, height = np.frombuffer(data[4:12].tobytes().ljust(8, b"\0"), "<i4").tolist()
-    if data[:4].tobytes() != b"PIEH" or len(data) != 12 + 8 * width * height:
-        raise InputError("is not a whole .flo file")
-    return data[12:].view("<f4").reshape(height, width, 2)
+    if values is None:
+        raise InputError(f"is not a whole {path.suffix} file")
+    return values[..., :0:-1] if values.shape[2:] == (3,) else values  # OpenCV reverses a PFM's
 
 
 def read_png16(path: Path) -> np.ndarray:

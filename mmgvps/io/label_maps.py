@@ -55,15 +55,19 @@ def read_step(path: Path) -> Runs:
         if header.format == "JPEG":
             raise InputError("is a JPEG, whose compression changes the labels; save them as PNG")
     codes = read_rgb_codes(path)
+    red, green, blue, _ = codes.values.astype("<u4").view(np.uint8).reshape(-1, 4).T
     # Also where grey was saved as RGB: as STEP, every track would be 257 times its class.
-    if (codes.values == (codes.values & 255) * 0x010101).all():
-        return codes.map(lambda c: c & 255)
-    return codes.map(lambda c: segments_of(c & 255, (c & 0xFF00) | c >> 16))
+    grey = ((red == green) & (red == blue)).all()
+    return codes.map(lambda _: segments_of(red, 0 if grey else 256 * green.astype(int) + blue))
+
+
+def check_16_bits(path: Path, segments: Runs) -> None:
+    if (last := tracks_of(segments.values).max()) > 65_535:
+        raise InputError(f"{path}: track {last} is past this format's limit, 65535")
 
 
 def write_step(path: Path, segments: Runs) -> None:
-    tracks = tracks_of(segments.values)
-    if tracks.max() > 0xFFFF:
-        raise InputError(f"{path}: track {tracks.max()} is past the STEP encoding's limit, 65535")
-    codes = classes_of(segments.values) | (tracks & 0xFF00) | (tracks & 255) << 16
-    write_rgb_codes(path, segments.map(lambda _: codes))
+    check_16_bits(path, segments)
+    green, blue = np.divmod(tracks_of(segments.values), 256)
+    colours = np.stack([blue, green, classes_of(segments.values)], 1).astype(np.uint8)
+    write_png(path, segments.map(lambda _: colours).dense())

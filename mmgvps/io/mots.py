@@ -14,7 +14,7 @@ from mmgvps.io.coco_instances import encode_masks
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_size
 from mmgvps.io.label_maps import read_integers
-from mmgvps.structures.panoptic import VOID, Runs, segments_of
+from mmgvps.structures.panoptic import MAX_TRACK, VOID, Runs, segments_of
 from mmgvps.structures.video import Source
 
 MOTS_CLASSES = {"car": 1, "person": 2, "pedestrian": 2}
@@ -63,7 +63,7 @@ class MotsText:
                     raise InputError(f"line {number} is not 'frame id class height width rle'")
                 frame, id_, class_, height, width = map(int, fields[:5])
                 check_size(height, width)
-                if id_ >> 24 or self.shape not in (None, (height, width)):
+                if id_ > MAX_TRACK or self.shape not in (None, (height, width)):
                     raise InputError(f"line {number} has another size, or an id past 24 bits")
                 self.shape = (height, width)
                 self.objects[frame].append((id_, class_, fields[5]))
@@ -82,14 +82,15 @@ def mots_number(name: str, position: int) -> int:
 def mots_lines(frame: int, segments: Runs, classes: Mapping[int, int]) -> Iterator[str]:
     """A line for each segment whose class id is in `classes`, which gives its MOTS class."""
     height, width = segments.shape
-    things = [s for s in np.unique(segments.values).tolist() if s & 255 in classes]
-    for segment, code in zip(things, encode_masks(segments, things), strict=True):
-        yield f"{frame} {segment >> 8} {classes[segment & 255]} {height} {width} {code['counts']}\n"
+    things = [thing for thing in segments.objects() if thing.class_id in classes]
+    for thing, code in zip(
+        things, encode_masks(segments, [t.segment for t in things]), strict=True
+    ):
+        yield f"{frame} {thing.track} {classes[thing.class_id]} {height} {width} {code['counts']}\n"
 
 
 def mot_lines(position: int, segments: Runs, scores: Mapping[int, float]) -> Iterator[str]:
     """MOTChallenge's boxes of all things. Its frames and pixels count from 1."""
-    for segment, _, (x1, y1, x2, y2) in zip(*(c.tolist() for c in segments.regions()), strict=True):
-        if track := segment >> 8:
-            box = f"{x1 + 1},{y1 + 1},{x2 - x1},{y2 - y1}"
-            yield f"{position + 1},{track},{box},{scores.get(track, 1)},-1,-1,-1\n"
+    for _, _, track, _, (x1, y1, x2, y2) in segments.objects():
+        box = f"{x1 + 1},{y1 + 1},{x2 - x1},{y2 - y1}"
+        yield f"{position + 1},{track},{box},{scores.get(track, 1)},-1,-1,-1\n"

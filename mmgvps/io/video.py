@@ -14,7 +14,7 @@ from mmgvps.io.files import blaming, entries, files_by_stem, some
 from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import IMAGE_SUFFIXES, BitDepth, check_size, count_pages, read_pixels
 from mmgvps.io.video_file import VideoFile
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.video import Source, StoredFrame
 
 
 class Footage:
@@ -53,7 +53,7 @@ class Footage:
         self.length = self.video.length if self.video else len(self.files) or pages
         self.fps = self.video.fps if self.video else None
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[StoredFrame]:
         """Each has a name, upright BGR pixels and, where the file has them, a time."""
         if self.video:
             yield from self.video
@@ -63,9 +63,9 @@ class Footage:
             for index, frame in enumerate(self._pages()):
                 yield replace(frame, name=f"{index:06}")
 
-    def frame(self, name: str) -> Frame:
+    def frame(self, name: str) -> StoredFrame:
         """One of `names`."""
-        return Frame(name, Source(self.files[name], self._read))
+        return StoredFrame(name, Source(self.files[name], self._read))
 
     def _read(self, path: Path) -> np.ndarray:
         with blaming(path):
@@ -73,7 +73,7 @@ class Footage:
                 raise InputError(f"holds {pages} frames; give it as an input of its own")
             return self.depth(read_pixels(path))
 
-    def _pages(self) -> Iterator[Frame]:
+    def _pages(self) -> Iterator[StoredFrame]:
         """Of a TIFF, or of an animated PNG or WebP."""
         with blaming(self.path), Image.open(self.path) as file:
             time = 0.0
@@ -81,12 +81,12 @@ class Footage:
                 check_size(page.height, page.width)
                 name = f"{self.path}, frame {index}"
                 if file.format == "TIFF":  # Pillow would cut its colours to 8 bits
-                    yield Frame("", Source(name, partial(self._tiff_page, index)))
+                    yield StoredFrame("", Source(name, partial(self._tiff_page, index)))
                     continue
                 pixels = cv2.cvtColor(np.asarray(page.convert("RGB")), cv2.COLOR_RGB2BGR)
                 duration = page.info.get("duration", 0) / 1000
                 source = Source(name, partial(lambda image, _: image, pixels))
-                yield Frame("", source, time=time if duration else None)
+                yield StoredFrame("", source, time=time if duration else None)
                 time += duration
 
     def _tiff_page(self, index: int, name: str) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_size
-from mmgvps.structures.video import Frame, Source
+from mmgvps.structures.video import Source, StoredFrame
 
 _TEXT = ("ansi", "bintext", "xbin", "idf")  # FFmpeg draws text files as video
 
@@ -46,7 +46,7 @@ class VideoFile:
         with blaming(self.path, av.FFmpegError), self._open() as container:
             return sum(packet.size > 0 for packet in container.demux(_picture_stream(container)))
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[StoredFrame]:
         with blaming(self.path, av.FFmpegError), self._open() as container:
             stream, size = _picture_stream(container), None
             clock = _Clock(self.fps)
@@ -57,7 +57,7 @@ class VideoFile:
                 ticks = frame.dts if container.format.name == "avi" else frame.pts
                 stamp = None if self._bare or ticks is None else float(ticks * stream.time_base)
                 pixels = Source(f"{self.path}, frame {index}", partial(_shown, frame, size))
-                yield Frame(f"{index:06}", pixels, time=clock.time(stamp))
+                yield StoredFrame(f"{index:06}", pixels, time=clock.time(stamp))
 
     def _decode(self, container: Any, stream: Any) -> Iterator[av.VideoFrame]:
         """Damage is concealed, as by a player. A file that ends early is an error at its end."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from mmgvps.geometry.cuts import CutDetector
 from mmgvps.io.video import Footage, check_distinct
-from mmgvps.structures.video import Frame
+from mmgvps.structures.video import StoredFrame
 
 PAIRS = 12  # of neighbours that are looked at, to tell stills from a video
 
@@ -44,7 +44,7 @@ class Clip:
     def length(self) -> int:
         return 1 if self.still else -(-(self.footage.length or 0) // self.every)
 
-    def __iter__(self) -> Iterator[tuple[int, Frame]]:
+    def __iter__(self) -> Iterator[tuple[int, StoredFrame]]:
         """Each frame with its index in the whole video."""
         if self.still:
             return iter([(0, self.footage.frame(self.still))])

@@ -19,7 +19,7 @@ from mmgvps.io.label_maps import write_step
 from mmgvps.io.mots import mot_lines
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.panoptic import Runs
-from mmgvps.structures.video import Frame
+from mmgvps.structures.video import StoredFrame
 from mmgvps.visualization.contact_sheet import contact_sheet
 
 FORMAT = 1
@@ -60,7 +60,7 @@ class LabelledSet:
         folder = self.root / self.folders(video)[0]
         return files_by_stem(folder, IMAGE_SUFFIXES) if folder.is_dir() else {}
 
-    def check_same(self, frame: Frame, stored: Path) -> None:
+    def check_same(self, frame: StoredFrame, stored: Path) -> None:
         """Refuse to take another image of the same name for the one that is there."""
         assert frame.image
         if any(path.read_bytes() == stored.read_bytes() for path in frame.image.files):
@@ -72,7 +72,7 @@ class LabelledSet:
                 "--out or pass --overwrite"
             )
 
-    def add_image(self, video: str, frame: Frame, image: np.ndarray) -> None:
+    def add_image(self, video: str, frame: StoredFrame, image: np.ndarray) -> None:
         """An 8-bit file is copied as it is."""
         assert frame.image
         (file,) = frame.image.files or (None,)
@@ -88,7 +88,7 @@ class LabelledSet:
     def add_labels(self, video: str, frame: str, segments: Runs) -> None:
         write_step(self.labels(video, frame), segments)
 
-    def _frames(self) -> list[tuple[str, Frame]]:
+    def _frames(self) -> list[tuple[str, StoredFrame]]:
         videos = KittiStep(self.root, self.split, self.space).videos()
         return [(v.name, frame) for v in videos for frame in v.frames if frame.truth]
 

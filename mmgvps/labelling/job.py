@@ -14,8 +14,8 @@ from mmgvps.labelling.clips import Clip
 from mmgvps.labelling.dataset import LabelledSet
 from mmgvps.labelling.linking import Linker
 from mmgvps.labelling.teacher import Teacher
-from mmgvps.structures.panoptic import VOID, classes_of
-from mmgvps.structures.video import Frame
+from mmgvps.structures.panoptic import VOID, classes_of, tracks_of
+from mmgvps.structures.video import StoredFrame
 
 DEFAULT_FPS = 10  # of frames that have no times
 SHEET_AT = (24, 100, 500)  # new frames after which the sheet is drawn, so that it can be seen early
@@ -40,7 +40,7 @@ class Job:
 
     def _label(self, clip: Clip, progress: tqdm) -> None:
         stored, indices = self.target.images(clip.name), self.indices.setdefault(clip.name, {})
-        linker = Linker(self.teacher.space, clip.footage.fps or DEFAULT_FPS, self._reserved(clip))
+        linker = Linker(self.teacher.space, self._reserved(clip))
         for index, frame in clip:
             assert frame.image
             indices[frame.name] = index
@@ -58,12 +58,14 @@ class Job:
         """The highest track that the user's boxes or the video's earlier labels hold."""
         single = clip.still or clip.footage.length == 1
         folder = self.target.labels(clip.name, "any").parent
-        earlier = (read_step(path).values.max() >> 8 for path in folder.glob("[!.]*.png"))
+        earlier = (tracks_of(read_step(path).values).max() for path in folder.glob("[!.]*.png"))
         return max(
             self.given.last_track if self.given else 0, 0, *(() if single else map(int, earlier))
         )
 
-    def _add(self, clip: Clip, frame: Frame, time: float, linker: Linker, stored: bool) -> None:
+    def _add(
+        self, clip: Clip, frame: StoredFrame, time: float, linker: Linker, stored: bool
+    ) -> None:
         assert frame.image
         image, boxes = frame.image(), None
         if self.given and (picture := self.given.find(clip.folder, frame.name)):

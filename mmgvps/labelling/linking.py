@@ -1,15 +1,19 @@
 """Track ids for the labels of one video."""
 
+from dataclasses import replace
+
 import numpy as np
 from mmengine.structures import InstanceData
 
-from mmgvps.apis.intake import Intake
+from mmgvps.datasets.intake import Intake
+from mmgvps.datasets.loading import as_frame
 from mmgvps.geometry.flow import DIS
-from mmgvps.models.heads.decoding import Segmentation
-from mmgvps.models.segmentors.online import Stream
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.models.trackers.motion import MotionTracker
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.label_space import LabelSpace
-from mmgvps.structures.panoptic import Runs, classes_of, segments_of, tracks_of
+from mmgvps.structures.panoptic import Runs, classes_of, tracks_of
+from mmgvps.structures.segmentation import Segmentation
 
 
 class Linker:
@@ -19,19 +23,17 @@ class Linker:
         reserved: The highest track that a thing may bring.
     """
 
-    def __init__(self, space: LabelSpace, fps: float | None, reserved: int) -> None:
+    def __init__(self, space: LabelSpace, reserved: int) -> None:
         self.space, self.last = space, reserved
-        self.intake, self.stream = Intake(fps, False, None), Stream(MotionTracker(), fps)
+        self.intake, self.stream = Intake(None, False, None), Stream(MotionTracker())
         self.tracks: dict[int, int] = {}  # by the tracker's id
 
     def link(self, image: np.ndarray, time: float | None, found: Segmentation) -> Runs:
-        clip, things = self.intake.clip(None, image, time=time), found.things
-        if clip["cut"]:
-            self.stream.new_scene()
-        flow = DIS()(clip["prev_img"], image) if "prev_img" in clip else None
+        clip, things = self.intake.clip(Frame(image, time=time)), found.things
+        clip["flow"] = DIS()(clip["prev_img"], image) if "prev_img" in clip else None
         seen = InstanceData(labels=things.labels, scores=np.ones(len(things)))
-        seen.set_metainfo({"elapsed": clip["elapsed"]})
-        ids = self.stream.follow(found.instances, seen, flow).tolist()
+        self.stream.begin(frame := as_frame(clip))
+        ids = self.stream.follow(frame, replace(found, things=seen)).tolist()
         tracks = things.tracks.tolist()
         for row, id_ in enumerate(ids):
             if not tracks[row]:
@@ -39,12 +41,8 @@ class Linker:
                 tracks[row] = track if track and track not in tracks else self.last + 1
             self.tracks[id_], self.last = tracks[row], max(self.last, tracks[row])
         # The tracker steadies a detector's classes, but has no say in a person's.
-        labels = np.where(things.scores < 1, seen.labels, things.labels)
-        segments = np.append(np.uint32(0), segments_of(self.space.ids[labels], tracks))
-        pixels = np.where(
-            found.instances > 0, segments[found.instances], self.space.ids[found.classes]
-        )
-        return Runs.of(pixels).map(self.space.conform)
+        things.labels = np.where(things.scores < 1, seen.labels, things.labels)
+        return found.segments(self.space, tracks, image.shape).map(self.space.conform)
 
     def replay(self, image: np.ndarray, time: float | None, labels: Runs) -> None:
         """Follow a frame that was labelled earlier, so that its tracks go on."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -17,9 +16,10 @@ from mmgvps.labelling.detector import LARGE, Detector
 from mmgvps.labelling.features import Encoder
 from mmgvps.labelling.hub import credit, resized
 from mmgvps.labelling.masks import SoftMask
-from mmgvps.models.heads.decoding import Segmentation
 from mmgvps.structures.box import Box
 from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import resize_labels
+from mmgvps.structures.segmentation import Segmentation
 
 OWN_VEHICLE = "own vehicle"  # the class of the bonnet, the dashboard and what hangs in the cabin
 FINER = 600_000  # the area of a second look at a large image, which would lose the most detail
@@ -108,8 +108,7 @@ class Teacher:
         factors = np.divide(small.shape[1::-1], size)
         found = self(small, boxes and [box.scaled(factors) for box in boxes])
         classes, instances = (
-            cv2.resize(pixels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-            for pixels in (found.classes, found.instances)
+            resize_labels(x, image.shape) for x in (found.classes, found.instances)
         )
         return Segmentation(classes, instances, found.things)
 

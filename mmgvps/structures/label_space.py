@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ImageColor
 
 from mmgvps.errors import InputError
-from mmgvps.structures.panoptic import INSTANCE_OFFSET, VOID, Runs, classes_of, segments_of
+from mmgvps.structures.panoptic import VOID, Runs, classes_of, segments_of, split_codes, tracks_of
 
 
 @dataclass(frozen=True)
@@ -103,18 +103,21 @@ class LabelSpace:
         indices[self.ids] = np.arange(len(self) + 1)
         return indices
 
+    def name_of(self, segment: int) -> str:
+        return self.categories[self.indices[classes_of(segment)]].name
+
     def from_codes(self, codes: np.ndarray) -> Runs:
-        """The segments of a map [H, W] in mmdet's coding; see `INSTANCE_OFFSET`."""
-        return Runs.of(codes).map(
-            lambda code: segments_of(self.ids[code % INSTANCE_OFFSET], code // INSTANCE_OFFSET)
-        )
+        """The segments of a map [H, W] in mmdet's coding."""
+        runs = Runs.of(codes)
+        indices, numbers = split_codes(runs.values)
+        return runs.map(lambda _: segments_of(self.ids[indices], numbers))
 
     def is_thing(self, segments: np.ndarray) -> np.ndarray:
         return self.indices[classes_of(segments)] < self.num_things
 
     def is_instance(self, segments: np.ndarray) -> np.ndarray:
         """True for things that are not crowds."""
-        return self.is_thing(segments) & (segments >> 8 > 0)
+        return self.is_thing(segments) & (tracks_of(segments) > 0)
 
     def conform(self, segments: np.ndarray) -> np.ndarray:
         """Drop the track of everything that is not a thing here, and refuse unknown classes."""

@@ -1,30 +1,62 @@
 """Panoptic maps, held as runs of equal pixels.
 
 A *segment* is one uint32: `256 * track + class`. The class is the data set's own id, 255 being
-void. Track 0 marks stuff or, on a thing class, a crowd.
+void. Track 0 marks stuff or, on a thing class, a crowd. Only this module knows that.
+
+Data samples hold mmdet's *codes* instead, since its tools read those: class index + 1000 * instance
+number, with the number of classes for void.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 VOID = 255
-# mmdet codes a pixel as class index + 1000 * instance number, with void = the number of classes.
-INSTANCE_OFFSET = 1000
+MAX_TRACK = 2**24 - 1
+_INSTANCE_OFFSET = 1000
 
 
 def segments_of(classes: ArrayLike, tracks: ArrayLike) -> np.ndarray:
     return np.asarray(tracks).astype(np.uint32) << 8 | np.asarray(classes).astype(np.uint32)
 
 
-def classes_of(segments: np.ndarray) -> np.ndarray:
-    return (segments & 255).astype(np.uint8)
+def classes_of(segments: ArrayLike) -> np.ndarray:
+    return (np.asarray(segments) & 255).astype(np.uint8)
 
 
-def tracks_of(segments: np.ndarray) -> np.ndarray:
-    return (segments >> 8).astype(np.int32)
+def tracks_of(segments: ArrayLike) -> np.ndarray:
+    return (np.asarray(segments) >> 8).astype(np.int32)
+
+
+def codes_of(indices: Any, numbers: Any) -> Any:
+    """Of arrays or tensors, as is `split_codes`."""
+    return indices + _INSTANCE_OFFSET * numbers
+
+
+def split_codes(codes: Any) -> tuple[Any, Any]:
+    return codes % _INSTANCE_OFFSET, codes // _INSTANCE_OFFSET
+
+
+def resize_labels(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """To the height and width in `shape`, by the nearest pixel."""
+    if pixels.shape[:2] == shape[:2]:
+        return pixels
+    signed = pixels.view(np.int32) if pixels.dtype == np.uint32 else pixels
+    return cv2.resize(signed, shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(
+        pixels.dtype
+    )
+
+
+class Region(NamedTuple):
+    segment: int
+    class_id: int
+    track: int
+    area: int
+    box: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +104,13 @@ class Runs:
         low = np.minimum.reduceat(np.stack([x, y], 1), first)
         high = np.maximum.reduceat(np.stack([x + lengths, y + 1], 1), first)
         return values, np.add.reduceat(lengths, first), np.hstack([low, high])
+
+    def objects(self) -> list[Region]:
+        """The segments that have a track."""
+        segments, areas, boxes = self.regions()
+        columns = (segments, classes_of(segments), tracks_of(segments), areas, boxes)
+        rows = map(Region._make, zip(*(column.tolist() for column in columns), strict=True))
+        return [region for region in rows if region.track]
 
     def split_with(self, other: "Runs") -> tuple["Runs", "Runs"]:
         """Both maps, cut into the same runs. They must have one shape."""

@@ -34,6 +34,7 @@ class FrameResult:
     tracks: list[Track]
     in_metres: bool = False  # there was depth and a calibration
     time: float | None = None  # seconds
+    name: str = ""  # of the frame
 
     @cached_property
     def classes(self) -> np.ndarray:

@@ -31,7 +31,7 @@ class Source(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Frame:
+class StoredFrame:
     name: str
     image: Source[np.ndarray] | None = None  # uint8 [H, W, 3], BGR
     truth: Source[Runs] | None = None  # segments
@@ -47,8 +47,8 @@ class Video:
     """Frames in time order. A still is a video of one frame."""
 
     name: str
-    frames: list[Frame]
+    frames: list[StoredFrame]
 
-    def pairs(self) -> Iterator[tuple[Frame | None, Frame]]:
+    def pairs(self) -> Iterator[tuple[StoredFrame | None, StoredFrame]]:
         """(previous, current) for each frame."""
         return zip([None, *self.frames], self.frames, strict=False)

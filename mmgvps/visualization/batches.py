@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from torchvision.utils import flow_to_image
 
 from mmgvps.models.heads import targets
 from mmgvps.structures.label_space import LabelSpace
@@ -17,10 +18,9 @@ def _depth_picture(depth: np.ndarray) -> np.ndarray:
 
 
 def _flow_picture(vectors: np.ndarray) -> np.ndarray:
-    length, angle = cv2.cartToPolar(vectors[..., 0], vectors[..., 1], angleInDegrees=True)
-    saturation = 255 * np.minimum(length / (np.percentile(length, 98) + 1e-3), 1)
-    hsv = np.dstack([angle / 2, saturation, np.full_like(angle, 255)])
-    return cv2.cvtColor(hsv.astype(np.uint8), cv2.COLOR_HSV2BGR)
+    return (
+        flow_to_image(torch.from_numpy(vectors).permute(2, 0, 1)).flip(0).permute(1, 2, 0).numpy()
+    )
 
 
 def _centres_picture(sample: Any, image: np.ndarray, num_classes: int) -> np.ndarray:
@@ -49,8 +49,8 @@ def draw_sample(packed: dict[str, Any], space: LabelSpace) -> np.ndarray:
     segments = space.from_codes(sample.gt_panoptic_seg.sem_seg[0].numpy())
     panels["labels"] = draw_segments(image, segments, space)
     panels["centres and boxes"] = _centres_picture(sample, image, len(space))
-    if "flow" in sample:
-        panels[f"{sample.flow.direction} flow"] = _flow_picture(sample.flow.vectors)
+    if flow := sample.frame.flow:
+        panels[f"{flow.direction} flow"] = _flow_picture(flow.vectors)
         panels[""] = 0 * image
     font = (cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255))
     titled = [

@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 
 from mmgvps.structures.label_space import LabelSpace, distinct_colour
-from mmgvps.structures.panoptic import VOID, Runs, classes_of
+from mmgvps.structures.panoptic import VOID, Runs, classes_of, tracks_of
 
 
 def colour_segments(segments: Runs, space: LabelSpace) -> np.ndarray:
     """BGR [H, W, 3]: stuff in its class's colour, each track in a steady one, void black."""
     values, rows = np.unique(segments.values, return_inverse=True)
     palette = {category.id: category.colour for category in space.categories} | {VOID: (0, 0, 0)}
-    colours = [distinct_colour(v >> 8) if v >> 8 else palette[v] for v in values.tolist()]
+    pairs = zip(classes_of(values).tolist(), tracks_of(values).tolist(), strict=True)
+    colours = [distinct_colour(track) if track else palette[id_] for id_, track in pairs]
     return segments.map(lambda _: np.array(colours, np.uint8)[rows, ::-1]).dense()
 
 
@@ -21,17 +22,16 @@ def draw_segments(image: np.ndarray, segments: Runs, space: LabelSpace) -> np.nd
     void = segments.map(lambda values: classes_of(values) == VOID).dense()
     cv2.copyTo(image, void.view(np.uint8), canvas)
     scale, pixels = max(canvas.shape[0] / 1100, 0.35), segments.dense()
-    values, _, boxes = segments.regions()
-    tracks = [pair for pair in zip(values.tolist(), boxes.tolist(), strict=True) if pair[0] >> 8]
-    for value, (x1, y1, x2, y2) in tracks:
+    objects = segments.objects()
+    for value, _, track, _, (x1, y1, x2, y2) in objects:
         mask = (pixels[y1:y2, x1:x2] == value).view(np.uint8)
         outlines, _ = cv2.findContours(
             mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x1, y1)
         )
-        colour = distinct_colour(value >> 8)[::-1]
+        colour = distinct_colour(track)[::-1]
         cv2.drawContours(canvas, outlines, -1, colour, max(round(scale), 1))
-    for value, (x, y, _, _) in tracks:
+    for _, _, track, _, (x, y, _, _) in objects:
         y, font = max(y - 3, round(25 * scale)), cv2.FONT_HERSHEY_SIMPLEX
         for corner, grey in (((x + 1, y + 1), 0), ((x, y), 255)):
-            cv2.putText(canvas, str(value >> 8), corner, font, scale, (grey,) * 3, 1, cv2.LINE_AA)
+            cv2.putText(canvas, str(track), corner, font, scale, (grey,) * 3, 1, cv2.LINE_AA)
     return canvas

@@ -10,10 +10,10 @@ from PIL import Image
 from support import trees
 
 from mmgvps import VPSInferencer
+from mmgvps.checkpoints.files import SHIPPED
 from mmgvps.cli.main import main
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.synthetic.render import street_camera
-from mmgvps.engine.checkpoints import SHIPPED
 from mmgvps.errors import InputError
 from mmgvps.io.files import append_lines
 from mmgvps.io.video_writer import VideoWriter

@@ -97,13 +97,15 @@ def test_real_cuts_are_found_and_driving_is_none(data):
 
 def test_a_tracker_that_gives_id_0_is_an_error(monkeypatch):
     vps, frame = stereo_model(), street()[0][0]
-    monkeypatch.setattr(vps._stream.tracker, "update", lambda _, things, f: np.arange(len(things)))
-    with pytest.raises(InputError, match="KernelFlowTracker gave the id 0"):
+    monkeypatch.setattr(
+        vps._stream.tracker, "update", lambda _, __, found: np.arange(len(found.things))
+    )
+    with pytest.raises(InputError, match="KernelFlowTracker gave the ids \\[0, "):
         vps.step(frame.image(), frame.right())
 
 
 def test_the_library_leaves_its_host_alone(monkeypatch):
-    from mmgvps.engine import cuda_graph
+    from mmgvps.deploy import cuda_graph
 
     monkeypatch.setattr("mmgvps.allocator._LIBC", object())  # any call would fail
     state = torch.random.get_rng_state()

@@ -3,11 +3,11 @@ import pytest
 from support import models, trees
 
 from mmgvps import CONFIGS
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.augment import ColourJitter, RandomWindow, take_window
 from mmgvps.datasets.resizing import LimitSize
 from mmgvps.datasets.sampler import share_videos
 from mmgvps.datasets.video_dataset import VideoDataset
-from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.geometry.warping import source_pixels
 from mmgvps.registry import DATASETS
@@ -131,7 +131,7 @@ def test_each_base_config_loads_its_layout(tmp_path, name, write):
     tested = DATASETS.build(config.test_dataloader.dataset)
     assert len(tested) == 6
     assert tested[1]["data_samples"].truth.shape == trees.SIZE
-    assert ("flow" in tested[1]["data_samples"]) == (name != "cityscapes")
+    assert (tested[1]["data_samples"].frame.flow is not None) == (name != "cityscapes")
     if name != "kitti_mots":
         assert len(DATASETS.build(config.train_dataloader.dataset)[1]["data_samples"].gt_instances)
 

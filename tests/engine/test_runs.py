@@ -14,9 +14,9 @@ from support import models, trees
 from support.shell import mim
 
 from mmgvps import CONFIGS, VPSInferencer
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.video_dataset import VideoDataset
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
 from mmgvps.errors import InputError
 
 

@@ -7,8 +7,8 @@ import pytest
 from support import models, trees
 
 from mmgvps import CONFIGS
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.io.classes import load_classes
 
 

@@ -12,7 +12,7 @@ from support import models, trees
 from support.shell import mim
 
 from mmgvps import VPSInferencer, config_file
-from mmgvps.engine.configs import load_config
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.hosts.labels import panoptic_codes
 from mmgvps.hosts.metric import PQMetric

@@ -6,11 +6,11 @@ from support import models, oracles
 from torchvision.ops import deform_conv2d
 
 from mmgvps.benchmark import literal
-from mmgvps.engine.configs import load_config
-from mmgvps.models.heads import candidates, criterion, decoding, targets
-from mmgvps.models.heads.layers import DeformableConv, with_coordinates
+from mmgvps.checkpoints.configs import load_config
+from mmgvps.models.heads import candidates, decoding, targets
 from mmgvps.models.heads.levels import box_terms
 from mmgvps.models.heads.settings import Settings
+from mmgvps.models.layers.towers import DeformableConv, with_coordinates
 from mmgvps.models.losses.dice import DepthAwareDiceLoss
 from mmgvps.models.losses.identity import IdentityLoss
 from mmgvps.registry import MODELS
@@ -186,10 +186,8 @@ def test_masks_are_trained_on_what_inference_computes():
     truth = targets.make_targets(models.batch(clip, labels=labels)["data_samples"], features, 19)
     kernels, boxes = torch.randn(1, 53) / 4, torch.tensor([[28.0, 19, 73, 42]])
     pairs = InstanceData(rows=torch.tensor([0]), kernels=kernels[None], bboxes=boxes[None])
-    del head.loss_mask
-    head.loss_mask = lambda *arguments: arguments
     torch.manual_seed(1)
-    logits, wanted, _ = criterion._loss_at_points(head, pairs, features[0], truth, 0)
+    logits, wanted, _ = head.masks(pairs, features[0], truth, 0)
     torch.manual_seed(1)
     x, y = targets.pixels_around(truth.things.bboxes, 24, (64, 128))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,17 +9,21 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from mmgvps import CONFIGS
-from mmgvps.engine.configs import load_config
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.errors import InputError
 from mmgvps.models.necks.gated_fusion import GatedFusion
 from mmgvps.models.necks.temporal_fusion import TemporalFusion
+from mmgvps.models.segmentors.gvps import GVPS
 from mmgvps.registry import MODELS
 
 pytestmark = pytest.mark.usefixtures("scope")
 EAGER = {
     "head__test_cfg": {"score_thr": 0.001, "centre_thr": 0.001, "mask_thr": 0.3, "max_things": 8}
 }
+EVERYTHING = {"score_thr": 0, "centre_thr": 0, "support": 0, "thing_area": 1, "max_things": 1}
 STREET_OPTIONS = {
+    "head__type": "StreetHead",
+    "head__kernel_branch__type": "StreetKernelBranch",
     "head__fine_branch": {"type": "FineBranch"},
     "head__mask_points": 8,
     "head__kernel_branch__box_terms": True,
@@ -63,7 +69,19 @@ def test_every_config_trains_and_predicts(path):
     model = MODELS.build(config)
     clips = (models.clip(0), models.clip(1, "forward"))
     learn(model, models.batch(*(clip | {"label_space": model.label_space} for clip in clips)))
-    assert predict(model, size=(50, 70))[1].prediction.shape == (50, 70)
+    if isinstance(model, GVPS):  # untrained, so its masks and scores are made to pass
+        model.head.settings = replace(model.head.settings, **EVERYTHING)
+        torch.nn.init.constant_(model.head.kernel_branch.embed_thing.bias, 1.0)
+    else:
+        model.panoptic_fusion_head.test_cfg.update(object_mask_thr=0, iou_thr=0, filter_low_score=0)
+        model.panoptic_head.cls_embed.bias.data[1] = 100
+    result = predict(model, size=(50, 70))[1]
+    assert result.prediction.shape == (50, 70)
+    assert (
+        {thing.track for thing in result.prediction.objects()}
+        == set(result.pred_instances.ids.tolist())
+        != set()
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,24 @@
 import numpy as np
 import pytest
 from mmengine.structures import InstanceData
+from support.models import Following
 
 from mmgvps.models.trackers.motion import MotionTracker
+from mmgvps.structures.flow import Flow
 
 
-def step(tracker, *columns, **fields):
+def step(tracker, *columns, flow=None, elapsed=None, **fields):
     """A frame with a 20x20 thing at each of `columns`. Gives the ids and the labels."""
     instances = np.zeros((40, 600), np.int32)
     for number, x in enumerate(columns, 1):
         instances[10:30, x : x + 20] = number
     fields = {"labels": np.zeros(len(columns), int), "scores": np.ones(len(columns)), **fields}
     things = InstanceData(**{key: np.array(value) for key, value in fields.items()})
-    return tracker.update(instances, things, None).tolist(), things.labels.tolist()
+    return tracker.update(instances, things, flow, elapsed).tolist(), things.labels.tolist()
 
 
 def test_a_hidden_object_keeps_its_own_motion():
-    tracker = MotionTracker()
+    tracker = Following(MotionTracker())
     for x in range(0, 40, 8):
         assert step(tracker, x, 70)[0] == [1, 2]
     for _ in range(8):  # it passes behind the one that stands still
@@ -25,7 +27,7 @@ def test_a_hidden_object_keeps_its_own_motion():
 
 
 def test_a_look_alike_elsewhere_is_a_new_object():
-    tracker = MotionTracker()
+    tracker = Following(MotionTracker())
     for _ in range(3):
         step(tracker, 0, embeddings=[[1.0, 0]])
     assert step(tracker, 300, embeddings=[[1.0, 0]])[0] == [2]
@@ -37,28 +39,44 @@ def test_a_look_alike_elsewhere_is_a_new_object():
 )
 def test_appearance_and_depth_each_settle_what_motion_cannot(cue, values):
     for order, expected in ((1, [1]), (-1, [2])):
-        tracker = MotionTracker()
+        tracker = Following(MotionTracker())
         step(tracker, 80, 100, **{cue: values[::order]})
         assert step(tracker, 90, **{cue: values[:1]})[0] == expected
 
 
 def test_a_track_keeps_the_class_that_it_mostly_had():
-    tracker = MotionTracker()
+    tracker = Following(MotionTracker())
     steps = [step(tracker, 0, labels=[label]) for label in (2, 2, 2, 1, 2, 1)]
     assert steps == [([1], [2])] * 6
 
 
 @pytest.mark.parametrize(("fps", "expected"), [(30, 1), (3, 2)])
 def test_patience_is_in_seconds(fps, expected):
-    tracker = MotionTracker(patience=1.0)
-    tracker.reset(fps)
+    tracker = Following(MotionTracker(patience=1.0))
     for columns in [[0]] * 3 + [[]] * 5:
-        step(tracker, *columns)
-    assert step(tracker, 0)[0] == [expected]
+        step(tracker, *columns, elapsed=1 / fps)
+    assert step(tracker, 0, elapsed=1 / fps)[0] == [expected]
 
 
 def test_its_state_stays_bounded_and_ids_stay_distinct():
-    rng, tracker = np.random.default_rng(0), MotionTracker(patience=0.5)
+    rng, tracker = np.random.default_rng(0), Following(MotionTracker(patience=0.5))
     for _ in range(200):
         ids, _ = step(tracker, *rng.integers(0, 580, rng.integers(6)))
-        assert len(set(ids)) == len(ids) and len(tracker.tracks) <= 30
+        assert len(set(ids)) == len(ids) and len(tracker.state.rows) <= 30
+
+
+@pytest.mark.parametrize(("direction", "pixels"), [("forward", 200), ("backward", -200)])
+def test_flow_carries_tracks_across_a_jump(direction, pixels):
+    jump = Flow(np.full((40, 600, 2), (pixels, 0), np.float32), direction)
+    for flow, expected in ((None, [3, 4]), (jump, [2, 1])):
+        tracker = Following(MotionTracker())
+        for _ in range(3):
+            step(tracker, 0, 60)
+        assert step(tracker, 260, 200, flow=flow)[0] == expected
+
+
+def test_a_long_gap_between_frames_moves_the_prediction_further():
+    tracker = Following(MotionTracker())
+    for x in range(0, 40, 8):
+        step(tracker, x, elapsed=0.1)
+    assert step(tracker, 40, 112, elapsed=1.0)[0] == [2, 1]

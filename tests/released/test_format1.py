@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from support import trees
 
+from mmgvps.checkpoints import files as checkpoints
 from mmgvps.datasets.video_dataset import VideoDataset
-from mmgvps.engine import checkpoints
 from mmgvps.io.label_maps import read_step
 
 STORED = Path(__file__).parent / "format1"

@@ -3,11 +3,13 @@
 import numpy as np
 from mmengine.dataset import pseudo_collate
 
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.packing import PackClip
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
-from mmgvps.engine.configs import load_config
 from mmgvps.registry import MODELS
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.panoptic import Runs
+from mmgvps.structures.segmentation import Segmentation
 
 TINY = "gvps_tiny_synthetic.py"
 # Options that make a run of the tiny config take seconds.
@@ -48,3 +50,14 @@ def batch(*clips, training=True, labels=None):
     if labels is not None:
         clips = [each | {"truth": Runs.of(np.asarray(labels, np.uint32))} for each in clips]
     return pseudo_collate([PackClip(training)(each) for each in clips])
+
+
+class Following:
+    """A tracker with the state of one video."""
+
+    def __init__(self, tracker):
+        self.tracker, self.state = tracker, tracker.new_state()
+
+    def update(self, instances, things, flow=None, elapsed=None):
+        frame = Frame(instances, flow=flow, elapsed=elapsed)
+        return self.tracker.update(self.state, frame, Segmentation(instances, instances, things))

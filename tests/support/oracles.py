@@ -63,7 +63,7 @@ def warp_mask(mask, flow):
     return moved
 
 
-def head_losses(head, levels, features, samples):
+def head_losses(head, levels, stuff, _merged, features, samples):
     """Panoptic FCN's four terms, an instance and a level at a time, without depth."""
 
     def resize(image, size):
@@ -82,7 +82,7 @@ def head_losses(head, levels, features, samples):
     grid = features.shape[-2:]
     for b, sample in enumerate(samples):
         codes = sample.gt_panoptic_seg.sem_seg[0]
-        for level, (low, high) in zip(levels, head.size_ranges, strict=True):
+        for level, (regions, _), (low, high) in zip(levels, stuff, head.size_ranges, strict=True):
             height, width = size = level.centres.shape[-2:]
             stride, heat = 4 * grid[1] / width, torch.zeros(level.centres.shape[1:])
             for i, label in enumerate(sample.gt_instances.labels):
@@ -111,7 +111,7 @@ def head_losses(head, levels, features, samples):
             for index in range(len(head.label_space)):
                 g = resize(codes % 1000 == index, grid)
                 region = resize(g, size) * (resize(g, size) >= 0.5)
-                sums["region"] += focal(level.regions[b, index], region).mean()
+                sums["region"] += focal(regions[b, index], region).mean()
                 if region.any():
                     triples += 1
                     pooled = level.kernels[b][:, region > 0].sum(1) / (height * width)

@@ -13,7 +13,7 @@ from mmgvps.io.files import entries, some, subfolders
 from mmgvps.io.images import read_image
 from mmgvps.io.label_maps import read_integers
 from mmgvps.structures.panoptic import VOID, Runs, segments_of
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 _LABEL_IDS = [7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33]
 _TRAIN_IDS = np.full(1000, VOID, np.uint8)
@@ -61,14 +61,14 @@ class Cityscapes(Reader):
         names = [name for city in cities for name in _names_ending(city, ending)]
         return [Video(name, [self._frame(name, labelled)]) for name in names]
 
-    def _frame(self, name: str, labelled: bool) -> Frame:
+    def _frame(self, name: str, labelled: bool) -> StoredFrame:
         def file(folder: str, ending: str) -> Path:
             return cityscapes_file(self.root, folder, self.split, name, ending)
 
         camera = Source(file("camera", "camera.json"), read_camera)
         truth = Source(file("gtFine", "gtFine_instanceIds.png"), _read_instance_ids)
         depth = disparity_as_depth(file("disparity", "disparity.png"), camera)
-        return Frame(
+        return StoredFrame(
             name,
             Source(file("leftImg8bit", "leftImg8bit.png"), read_image),
             truth=truth if labelled else None,
@@ -88,7 +88,7 @@ class CityscapesDvps(Reader):
     def videos(self) -> list[Video]:
         folder = first_existing(self.root / "video_sequence", self.root) / self.split
         frames = [
-            Frame(
+            StoredFrame(
                 name,
                 Source(folder / f"{name}_leftImg8bit.png", read_image),
                 truth=Source(folder / f"{name}_gtFine_instanceTrainIds.png", _read_dvps),

@@ -17,7 +17,7 @@ from mmgvps.io.files import blaming, entries, some
 from mmgvps.io.images import check_same_size, read_image
 from mmgvps.io.label_maps import read_integers, read_rgb_codes
 from mmgvps.structures.panoptic import VOID, Runs, segments_of
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 KEY_FRAME = 3  # of a clip's six, the one that is a Cityscapes still
 HOLDOUT_STEP = 8
@@ -108,12 +108,12 @@ class CityscapesVps(Reader):
     def _cityscapes(self, folder: str, stem: str, ending: str) -> Path:
         return cityscapes_file(self._home(folder).parent, folder, "val", stem[10:], ending)
 
-    def _frame(self, stem: str, key: str) -> Frame:
+    def _frame(self, stem: str, key: str) -> StoredFrame:
         image = self._cityscapes("leftImg8bit_sequence", stem, "leftImg8bit.png")
         right = self._cityscapes("rightImg8bit_sequence", stem, "rightImg8bit.png")
         camera = Source(self._cityscapes("camera", key, "camera.json"), read_camera)
         disparity = self._cityscapes("disparity_sequence", stem, "disparity.png")
-        return Frame(
+        return StoredFrame(
             stem,
             Source(self._own["img"].get(stem, image), read_image),
             truth=None if self.split == "test" else self._truth(stem, stem == key),

@@ -6,7 +6,7 @@ from mmgvps.datasets.readers.base import Reader, first_existing
 from mmgvps.io.files import files_by_stem
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image
 from mmgvps.io.label_maps import read_class_ids
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 
 class ClassMasks(Reader):
@@ -29,7 +29,7 @@ class ClassMasks(Reader):
         images = files_by_stem(left, IMAGE_SUFFIXES)
         masks = files_by_stem(right, [".png"]) if right.is_dir() else {}
         frames = (
-            Frame(
+            StoredFrame(
                 stem,
                 Source(images.get(stem) or left / f"{stem}.png", read_image),
                 Source(masks[stem], read_class_ids) if stem in masks else None,

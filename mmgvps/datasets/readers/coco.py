@@ -10,7 +10,7 @@ from mmgvps.io.coco import read_panoptic_json, segments_source
 from mmgvps.io.files import blaming, entries, natural_key, some
 from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import read_image
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 
 def annotation_file(root: Path, kind: str, split: str) -> Path:
@@ -28,9 +28,9 @@ def image_folder(annotations: Path) -> Path:
     return first_existing(root / split, root / "images" / split, root / "images")
 
 
-def videos_of(frames: Iterable[tuple[str, int | None, Frame]]) -> list[Video]:
+def videos_of(frames: Iterable[tuple[str, int | None, StoredFrame]]) -> list[Video]:
     """From each frame's video and, if the file gives one, its number."""
-    videos: dict[str, dict[str, tuple[int, Frame]]] = defaultdict(dict)
+    videos: dict[str, dict[str, tuple[int, StoredFrame]]] = defaultdict(dict)
     for video, number, frame in frames:
         # The name becomes a folder of the cache and of the results.
         if Path(video).name != video or video.startswith(".") or not video:
@@ -69,6 +69,6 @@ class CocoPanoptic(Reader):
                 truth = None
                 if entry := annotations.get(image["id"]):
                     truth = segments_source(path.with_suffix("") / entry["file_name"], entry)
-                frame = Frame(file.stem, Source(folder / file, read_image), truth)
+                frame = StoredFrame(file.stem, Source(folder / file, read_image), truth)
                 frames.append((video, image.get("frame_id"), frame))
             return videos_of(frames)

@@ -13,8 +13,8 @@ from mmgvps.io.classes import BACKGROUND
 from mmgvps.io.coco_instances import Picture, read_instances
 from mmgvps.io.files import blaming, some
 from mmgvps.io.images import read_image
-from mmgvps.structures.panoptic import VOID, Runs
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.panoptic import VOID, Runs, segments_of
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 
 class CocoInstances(Reader):
@@ -57,7 +57,7 @@ class CocoInstances(Reader):
                 paint = partial(_paint, picture, ids, firsts[video])
                 firsts[video] += len(picture.annotations)
                 truth = Source(self._path, paint, (image,))
-                frame = Frame(picture.file.stem, Source(image, read_image), truth)
+                frame = StoredFrame(picture.file.stem, Source(image, read_image), truth)
                 frames.append((video, picture.record.get("frame_id"), frame))
             return videos_of(frames)
 
@@ -71,5 +71,5 @@ def _paint(picture: Picture, ids: dict[str, int], spare: int, path: Path) -> Run
         )
         for number, each in rows:
             track = 0 if each.crowd else each.track or number
-            pixels[each.mask(picture.shape)] = track << 8 | ids[each.category.casefold()]
+            pixels[each.mask(picture.shape)] = segments_of(ids[each.category.casefold()], track)
     return Runs.of(pixels)

@@ -8,7 +8,7 @@ from mmgvps.errors import InputError
 from mmgvps.io.classes import NAMED
 from mmgvps.io.files import files_by_stem
 from mmgvps.io.mots import BACKGROUND, MotsText, read_mots_png
-from mmgvps.structures.video import Frame, Video
+from mmgvps.structures.video import StoredFrame, Video
 
 VAL = {f"{number:04}" for number in (2, 6, 7, 8, 10, 13, 14, 16, 18)}
 
@@ -49,4 +49,4 @@ class KittiMots(KittiStep):
 
 def _text_video(name: str, text: MotsText) -> Video:
     numbers = range(max(text.objects, default=-1) + 1)
-    return Video(name, [Frame(f"{n:06}", truth=text.source(n, (1, 1))) for n in numbers])
+    return Video(name, [StoredFrame(f"{n:06}", truth=text.source(n, (1, 1))) for n in numbers])

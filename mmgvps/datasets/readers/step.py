@@ -12,7 +12,7 @@ from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image
 from mmgvps.io.label_maps import read_step
 from mmgvps.structures.panoptic import Runs
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 MODEL_LABELLED = "model_labelled.json"  # in a data set that `mmgvps label` wrote
 
@@ -84,7 +84,7 @@ class KittiStep(Reader):
             image = lefts.get(stem) or left / f"{stem}.png"
             partner = Source(rights.get(stem) or right / image.name, read_image)
             frames.append(
-                Frame(
+                StoredFrame(
                     stem,
                     Source(image, read_image),
                     truth=Source(truths[stem], self.read_labels) if stem in truths else None,

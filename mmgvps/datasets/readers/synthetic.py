@@ -12,7 +12,7 @@ from mmgvps.datasets.synthetic.scene import Scene, make_scene
 from mmgvps.errors import InputError
 from mmgvps.structures.flow import Direction, Flow
 from mmgvps.structures.panoptic import Runs
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 SPLITS = ("train", "val", "test", "demo")  # no two share a scene
 
@@ -64,13 +64,13 @@ class SyntheticStreet(Reader):
             videos.append(Video(f"{clip:04}", [self._frame(scene, i) for i in range(self.frames)]))
         return videos
 
-    def _frame(self, scene: Scene, index: int) -> Frame:
+    def _frame(self, scene: Scene, index: int) -> StoredFrame:
         def source(read: Callable[..., Any], *options: Any) -> Source:
             return Source(
                 f"synthetic frame {index}", partial(read, scene, index / self.fps, *options)
             )
 
-        return Frame(
+        return StoredFrame(
             f"{index:06}",
             image=source(self._image, False),
             right=source(self._image, True),

@@ -10,7 +10,7 @@ from mmgvps.io.files import blaming, entries, files_by_stem, natural_key, some
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image
 from mmgvps.io.label_maps import read_integers
 from mmgvps.structures.panoptic import VOID, Runs, segments_of
-from mmgvps.structures.video import Frame, Source, Video
+from mmgvps.structures.video import Source, StoredFrame, Video
 
 
 def _read_mask(path: Path) -> Runs:
@@ -59,7 +59,7 @@ class VipSeg(Reader):
         )
         images = files_by_stem(folder, IMAGE_SUFFIXES) if folder.is_dir() or not masks else {}
         frames = [
-            Frame(
+            StoredFrame(
                 stem,
                 Source(images.get(stem) or folder / f"{stem}.jpg", read_image),
                 truth=Source(masks[stem], _read_mask) if stem in masks else None,

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmgvps.io.classes import TRAIN_IDS
+from mmgvps.structures.panoptic import segments_of
 
 LANE = 3.0
 KERB = 1.5 * LANE + 2.1  # from the middle of the road, past three lanes and the parking strip
@@ -74,7 +75,7 @@ class _Builder:
     ) -> None:
         """Add a solid whose underside is centred on `base`: x, height above the road, z."""
         centre, half = (base[0], -base[1] - size[1] / 2, base[2]), np.divide(size, 2)
-        segment = track << 8 | TRAIN_IDS[name]
+        segment = segments_of(TRAIN_IDS[name], track)
         self.rows.append((centre, half, (0, 0, speed), colour, grain, segment, finish, round_))
 
     def near(self, colour: Sequence[float], spread: float) -> np.ndarray:

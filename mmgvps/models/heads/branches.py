@@ -3,12 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmgvps.models.heads.layers import ConvUnit, Norm, Tower, output_conv
-from mmgvps.models.heads.levels import ELLIPSE
+from mmgvps.models.layers.towers import ConvUnit, Norm, Tower, output_conv
 from mmgvps.registry import MODELS
 
 
@@ -43,13 +41,7 @@ class PositionBranch(nn.Module):
 
 @MODELS.register_module()
 class KernelBranch(nn.Module):
-    """The paper's kernel head: a vector per cell, and its embeddings for things and for stuff.
-
-    Args:
-        box_terms: Each thing's kernel also weighs `box_terms` of a pixel, which gives its mask a
-            shape of its own and lets it fade out where the box ends.
-        identity_channels: The size of an association embedding; 0 for none.
-    """
+    """The paper's kernel head: a vector per cell, and its embeddings for things and for stuff."""
 
     def __init__(
         self,
@@ -60,25 +52,16 @@ class KernelBranch(nn.Module):
         channels: int = 256,
         depth: int = 3,
         coordinates: bool = True,
-        box_terms: bool = False,
-        identity_channels: int = 0,
     ) -> None:
         super().__init__()
-        self.channels, self.box_terms = channels, box_terms
+        self.channels = channels
         self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
         self.out = output_conv(channels, channels, 3)
-        self.embed_thing = nn.Linear(channels, kernel_channels + box_terms * len(ELLIPSE))
+        self.embed_thing = nn.Linear(channels, kernel_channels)
         self.embed_stuff = nn.Linear(channels, kernel_channels)
         for embedding in (self.embed_thing, self.embed_stuff):
             nn.init.normal_(embedding.weight, std=0.01)
             nn.init.zeros_(embedding.bias)
-        if box_terms:
-            self.embed_thing.bias.data[kernel_channels:] = torch.tensor(ELLIPSE)
-        self.embed_identity = None
-        if identity_channels:
-            self.embed_identity = nn.Sequential(
-                nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, identity_channels)
-            )
 
     def forward(self, features: Tensor, level: int) -> Tensor:
         return self.out(self.tower(features, level))
@@ -105,49 +88,16 @@ class BoxBranch(nn.Module):
     ) -> None:
         super().__init__()
         self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
-        self.out = _box_conv(channels, start_size)
+        self.out = box_conv(channels, start_size)
 
     def forward(self, features: Tensor, level: int) -> Tensor:
         return self.out(self.tower(features, level))
 
 
-def _box_conv(channels: int, start_size: float) -> nn.Conv2d:
+def box_conv(channels: int, start_size: float) -> nn.Conv2d:
     conv = output_conv(channels, 4, 1)
     nn.init.constant_(conv.bias[2:], math.log(start_size))  # type: ignore[index]
     return conv
-
-
-@MODELS.register_module()
-class FineBranch(nn.Module):
-    """Centres, kernels and boxes at stride 4, for things too small for P3. Not in the paper.
-
-    It reads the encoder's merged features, so it needs no deep tower of its own.
-
-    Args:
-        largest: The size (root of box area, in pixels) up to which it finds things.
-    """
-
-    def __init__(
-        self,
-        in_channels: int,
-        norm: Norm,
-        num_things: int,
-        vector_channels: int,
-        largest: float = 32.0,
-        channels: int = 48,
-        depth: int = 2,
-        prior: float = 0.01,
-    ) -> None:
-        super().__init__()
-        self.largest = largest
-        self.tower = Tower(in_channels, channels, depth, norm)
-        self.centres = output_conv(channels, num_things, 1, math.log(prior / (1 - prior)))
-        self.kernels = nn.Conv2d(channels, vector_channels, 1)
-        self.boxes = _box_conv(channels, 4.0)
-
-    def forward(self, merged: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        features = self.tower(merged)
-        return self.centres(features).float(), self.kernels(features), self.boxes(features)
 
 
 @MODELS.register_module()

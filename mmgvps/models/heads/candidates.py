@@ -59,9 +59,7 @@ def select_things(candidates: InstanceData, settings: Settings) -> InstanceData:
     # Rescoring by the mask can only lower a score, so these can go before their masks are made.
     things = things[things.scores >= settings.score_thr]
     if "bboxes" in things:
-        # Boxes of different classes are moved too far apart to overlap.
-        apart = (
-            things.bboxes.double() + 1e7 * settings.nms_per_class * things.labels[:, None].double()
-        )
-        things = things[nms(apart, things.scores.double(), settings.nms_iou)]
+        # As batched_nms does, whose offset is too small for boxes with negative corners.
+        apart = 1e7 * settings.nms_per_class * things.labels[:, None].double()
+        things = things[nms(things.bboxes + apart, things.scores.double(), settings.nms_iou)]
     return things[: settings.max_things]

@@ -4,8 +4,6 @@ Peaks, kernels and mask logits are computed on the network's device. The masks t
 in one piece, each no larger than its box, and are enlarged and merged there.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 import torch
@@ -15,20 +13,13 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from mmgvps.models.heads.candidates import select_things, to_host
-from mmgvps.models.heads.levels import MASK_STRIDE, box_terms
+from mmgvps.models.heads.levels import box_terms
 from mmgvps.models.heads.settings import Settings
+from mmgvps.models.layers.building import MASK_STRIDE
+from mmgvps.structures.segmentation import Segmentation
 
 Window = tuple[slice, slice]
 OUTSIDE = -10.0  # the logit of a mask outside its window
-
-
-@dataclass
-class Segmentation:
-    """One frame before tracking, on the host."""
-
-    classes: np.ndarray  # uint8 [H, W], class indices; the number of classes is void
-    instances: np.ndarray  # int32 [H, W], 0 or 1 + a row of `things`
-    things: InstanceData  # arrays `labels` [N], `scores` [N], `kernels` and any `embeddings`
 
 
 def mask_windows(things: InstanceData, height: int, width: int, margin: float) -> np.ndarray:

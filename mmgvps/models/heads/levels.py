@@ -1,24 +1,28 @@
 """What the head's branches output, and how it is read at single cells."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-MASK_STRIDE = 4
 ELLIPSE = (2.0, 0.0, 0.0, -2.0, -2.0)  # the weights of the box terms that fill a box's ellipse
 
 
 @dataclass
 class Level:
-    """The branches' outputs on one grid, each [B, channels, h, w]."""
+    """The branches' outputs for things on one grid, each [B, channels, h, w]."""
 
     centres: Tensor  # logits, a channel per thing class
-    regions: Tensor | None  # logits, a channel per class, things included; not on the fine level
     kernels: Tensor  # before the embedding
     boxes: Tensor | None  # as in YOLOX: the centre's shift and the sides' logarithms, in cells
     cell: tuple[float, float]  # width and height of a cell in pixels
     sizes: tuple[float, float]  # of the things that it finds: root of box area, in pixels
+    window: int = 3  # the side, in cells, over which its heatmaps are smoothed
+    shift: float = (
+        0.0  # from a mask cell's corner, where Panoptic FCN measures centres, in such cells
+    )
+    least_radius: int = 0  # of a centre's Gaussian, in cells
 
     def kernels_at(self, images: Tensor, cells: Tensor) -> Tensor:
         """The vectors [N, K, C] in `images` [N] at flat `cells` [N, K]."""
@@ -33,6 +37,18 @@ class Level:
         half_x = log_width.clamp(max=8).exp() * self.cell[0] / 2
         half_y = log_height.clamp(max=8).exp() * self.cell[1] / 2
         return torch.stack([x - half_x, y - half_y, x + half_x, y + half_y], 2)
+
+
+class StuffLevel(NamedTuple):
+    regions: Tensor  # logits, a channel per class, things included
+    kernels: Tensor
+
+
+class Outputs(NamedTuple):
+    things: list[Level]
+    stuff: list[StuffLevel]
+    merged: Tensor  # the Semantic FPN's features, at stride 4
+    features: Tensor  # of masks: float32 [B, kernel_channels, H / 4, W / 4]
 
 
 def divide(indices: Tensor, length: int) -> tuple[Tensor, Tensor]:

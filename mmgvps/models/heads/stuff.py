@@ -1,17 +1,17 @@
 """The part of the kernel head that segments classes rather than objects."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmgvps.errors import InputError
-from mmgvps.models.heads.layers import Norm, build
-from mmgvps.models.heads.levels import Level
-
-Config = Mapping[str, Any]
+from mmgvps.models.heads.levels import StuffLevel
+from mmgvps.models.heads.targets import class_regions
+from mmgvps.models.layers.building import Config, build
+from mmgvps.models.layers.towers import Norm
 
 
 def won_regions(logits: Tensor, threshold: float) -> Tensor:
@@ -69,7 +69,7 @@ class StuffKernels(BaseModule):
         self.loss_position, self.loss_mask = build(loss_position), build(loss_mask)
         self.loss_pixel = build(loss_pixel) if loss_pixel else None
 
-    def pool(self, level: Level, regions: Tensor) -> Tensor:
+    def pool(self, level: StuffLevel, regions: Tensor) -> Tensor:
         """A kernel [B, classes, kernel_channels] from each boolean region [B, classes, h, w]."""
         regions = regions.flatten(2).float()
         summed = regions @ level.kernels.flatten(2).transpose(1, 2).float()
@@ -79,9 +79,9 @@ class StuffKernels(BaseModule):
         kernels = self.kernel_branch.embed_stuff(summed / cells)
         return kernels if self.class_kernels is None else kernels + self.class_kernels
 
-    def predict_kernels(self, levels: Sequence[Level]) -> tuple[Tensor, Tensor]:
+    def predict_kernels(self, levels: Sequence[StuffLevel]) -> tuple[Tensor, Tensor]:
         """Each class's kernel from its predicted regions, and whether it has one [B, classes]."""
-        won = [(x, won_regions(x.regions, self.stuff_thr)) for x in levels if x.regions is not None]
+        won = [(x, won_regions(x.regions, self.stuff_thr)) for x in levels]
         found = torch.stack([region.flatten(2).any(2) for _, region in won])[..., None]
         pooled = torch.stack([self.pool(*pair) for pair in won])
         kernels = (pooled * found).sum(0) / found.sum(0).clamp(min=1)
@@ -90,10 +90,35 @@ class StuffKernels(BaseModule):
             kernels, exists = torch.where(exists, kernels, self.class_kernels), exists | True
         return kernels, exists[..., 0]
 
-    def class_scores(self, levels: Sequence[Level], features: Tensor) -> Tensor:
+    def class_scores(self, levels: Sequence[StuffLevel], features: Tensor) -> Tensor:
         """Channels-last [B, classes, h, w], whose arg-max is the semantic map."""
         kernels, exists = self.predict_kernels(levels)
         scores = features.flatten(2).transpose(1, 2) @ kernels.transpose(1, 2)
         if self.loss_pixel is None:
             scores = scores.sigmoid() * exists[:, None]
         return scores.transpose(1, 2).unflatten(2, features.shape[-2:])
+
+    def stuff_losses(
+        self, levels: Sequence[StuffLevel], features: Tensor, classes: Tensor
+    ) -> dict[str, Tensor]:
+        """`classes` is the soft one-hot truth [B, classes, h, w] on the grid of `features`."""
+        position, kernels, found = [], [], []
+        for level in levels:
+            regions = class_regions(classes, level.regions.shape[-2:])
+            position.append(self.loss_position(level.regions, regions) / regions[:, 0].numel())
+            kernels.append(self.pool(level, regions > 0))
+            found.append((regions > 0).flatten(2).any(2))
+        present, wanted, features = torch.stack(found, 2), classes.flatten(2), features.flatten(2)
+        masks = []
+        for image, image_kernels in enumerate(torch.stack(kernels, 2)):
+            own = present[image].any(1)
+            each = self.loss_mask(image_kernels[own] @ features[image], wanted[image, own])
+            masks.append((each * present[image, own]).sum())
+        losses = {
+            "loss_region": torch.stack(position).sum(),
+            "loss_stuff": torch.stack(masks).sum() / present.sum().clamp(min=1),
+        }
+        if self.loss_pixel is not None:
+            logits = self.predict_kernels(levels)[0] @ features
+            losses["loss_pixel"] = self.loss_pixel(logits, wanted)
+        return losses

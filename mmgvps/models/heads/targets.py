@@ -9,8 +9,8 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmgvps.models.heads.levels import MASK_STRIDE
-from mmgvps.structures.panoptic import INSTANCE_OFFSET
+from mmgvps.models.layers.building import MASK_STRIDE, pad_stack
+from mmgvps.structures.panoptic import split_codes
 
 
 @dataclass
@@ -24,15 +24,7 @@ class Targets:
     things: InstanceData
     classes: Tensor  # [B, classes, h, w], soft one-hot; void is 0 in every channel
     depth: Tensor | None  # [B, h, w], metres
-    codes: Tensor  # [B, 4 h, 4 w], class index + 1000 * a thing's number
-
-
-def pad_stack(maps: Sequence[Tensor], size: Sequence[int], fill: float) -> Tensor:
-    """Stack maps, padding the bottom and right of their last two axes to `size`."""
-    height, width = size
-    return torch.stack(
-        [F.pad(m, (0, width - m.shape[-1], 0, height - m.shape[-2]), value=fill) for m in maps]
-    )
+    codes: Tensor  # [B, 4 h, 4 w], in mmdet's coding
 
 
 def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes: int) -> Targets:
@@ -43,14 +35,15 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     codes = codes.to(device)
     # Shrinking bilinearly by 4 averages the middle 2x2 pixels of each 4x4 block.
     taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).long()
+    indices, numbers = split_codes(taps)
     quarter = torch.full(taps.shape, 0.25, device=device)
     classes = quarter.new_zeros(batch, num_classes + 1, height, width)
-    classes.scatter_add_(1, taps % INSTANCE_OFFSET, quarter)
+    classes.scatter_add_(1, indices, quarter)
 
     things = InstanceData.cat([sample.gt_instances for sample in samples]).to(device)
     counts = torch.tensor([len(sample.gt_instances) for sample in samples], device=device)
     things.images = torch.repeat_interleave(counts, output_size=len(things))
-    first, numbers = counts.cumsum(0) - counts, taps // INSTANCE_OFFSET
+    first = counts.cumsum(0) - counts
     things.numbers = torch.arange(len(things), device=device) + 1 - first[things.images]
     rows = torch.where(numbers > 0, numbers + first.view(-1, 1, 1, 1), 0)
     masks = quarter.new_zeros(len(things) + 1, height, width)
@@ -63,8 +56,8 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     things.centres = torch.stack([x, y], 1) / area[:, None]
 
     depth = None
-    if all("depth" in sample for sample in samples):
-        maps = [torch.from_numpy(sample.depth[::MASK_STRIDE, ::MASK_STRIDE]) for sample in samples]
+    if all("frame" in sample and sample.frame.depth is not None for sample in samples):
+        maps = [torch.from_numpy(s.frame.depth[::MASK_STRIDE, ::MASK_STRIDE]) for s in samples]
         depth = pad_stack(maps, (height, width), 0).to(device)
     return Targets(things[area > 0], classes[:, :num_classes], depth, codes)
 

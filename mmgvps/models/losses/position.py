@@ -1,7 +1,7 @@
 """The position loss."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.ops import sigmoid_focal_loss
 
 from mmgvps.registry import MODELS
 
@@ -15,8 +15,5 @@ class PositionLoss(nn.Module):
         self.alpha, self.gamma, self.loss_weight = alpha, gamma, loss_weight
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
-        probabilities = logits.sigmoid()
-        wrong = probabilities * (1 - targets) + (1 - probabilities) * targets
-        balance = self.alpha * targets + (1 - self.alpha) * (1 - targets)
-        entropy = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        return self.loss_weight * (balance * wrong**self.gamma * entropy).sum()
+        loss = sigmoid_focal_loss(logits, targets, self.alpha, self.gamma, "sum")
+        return self.loss_weight * loss

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmgvps.geometry.warping import warp_features
-from mmgvps.models.heads.levels import MASK_STRIDE
+from mmgvps.models.layers.building import MASK_STRIDE
+from mmgvps.models.necks.base import Neck
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
 
@@ -16,11 +16,11 @@ LEVELS = 4
 
 
 @MODELS.register_module()
-class GatedFusion(BaseModule):
+class GatedFusion(Neck):
     """Moves P2..P5 toward their warped past as far as a gate allows, and adds a residual.
 
     The gate sees the difference between the frames at the level's own resolution, so it can tell
-    where the flow failed. The methods are those of `TemporalFusion`.
+    where the flow failed.
     """
 
     def __init__(self, channels: int = 256, hidden: int = 128) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmgvps.geometry.warping import warp_features
+from mmgvps.models.necks.base import Neck
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
 
 
 @MODELS.register_module()
-class TemporalFusion(BaseModule):
+class TemporalFusion(Neck):
     """Adds context from the previous frame to every level of the current pyramid.
 
     Args:
@@ -44,7 +44,7 @@ class TemporalFusion(BaseModule):
 
     @staticmethod
     def summarise(pyramid: Sequence[Tensor]) -> Tensor:
-        """The mean of all levels at P2's size: all that the next frame needs of this one."""
+        """The mean of all levels at P2's size."""
         total = pyramid[-1] / len(pyramid)
         for level in pyramid[-2::-1]:  # coarse to fine, so that only one sum is at full size
             total = F.interpolate(total, level.shape[-2:]).add_(level, alpha=1 / len(pyramid))
@@ -58,13 +58,6 @@ class TemporalFusion(BaseModule):
         direction: Direction,
         first: Tensor | None = None,
     ) -> tuple[tuple[Tensor, ...], Tensor]:
-        """Give the fused pyramid and this frame's summary.
-
-        Args:
-            previous: The previous frame's summary. None pairs the frame with itself.
-            flow: [B, 2, H, W] in pixels, at the padded input's size.
-            first: A true value has the effect of `previous=None`, in an exported graph.
-        """
         current = self.summarise(pyramid)
         size = current.shape[-2:]
         aligned = current

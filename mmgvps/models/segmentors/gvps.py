@@ -1,6 +1,7 @@
 """The whole method: backbone, temporal fusion, head and tracker."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,16 +10,18 @@ from torch import Tensor
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes
-from mmgvps.models.heads.decoding import Segmentation
-from mmgvps.models.heads.layers import build
-from mmgvps.models.heads.targets import pad_stack
-from mmgvps.models.segmentors.online import Config, OnlineSegmentor, Stream
+from mmgvps.models.heads.base import Head
+from mmgvps.models.layers.building import Config, build, build_as, pad_stack
+from mmgvps.models.segmentors.online import OnlineSegmentor
 from mmgvps.models.segmentors.preprocessor import upload
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
 from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.segmentation import Segmentation
 
 Network = Callable[..., dict[str, Tensor]]
+_TRACKER = "tracker_"  # before the names of its outputs
 
 
 @MODELS.register_module()
@@ -45,7 +48,7 @@ class GVPS(OnlineSegmentor):
         super().__init__(classes, data_preprocessor, tracker)
         self.backbone = build(backbone)
         self.neck = build(neck) if neck else None
-        self.head = build(head, classes=self.label_space)
+        self.head = build_as(Head, head, classes=self.label_space)
         self.previous_gradient = previous_gradient
         self.to(memory_format=torch.channels_last)
 
@@ -65,21 +68,19 @@ class GVPS(OnlineSegmentor):
         raise InputError(f"the mode is loss, predict or tensor, not {mode!r}")
 
     def class_rows(self, space: LabelSpace) -> dict[str, list[str]]:
-        """See the head's. It is empty for a head that does not state them."""
-        rows = self.head.class_rows(space) if hasattr(self.head, "class_rows") else {}
-        return {f"head.{key}": names for key, names in rows.items()}
+        return {f"head.{key}": names for key, names in self.head.class_rows(space).items()}
 
     def loss(
         self, inputs: Tensor, previous: Tensor | None, samples: Sequence[DetDataSample]
     ) -> dict[str, Tensor]:
         pyramid = self.backbone(inputs)
         if self.neck is not None:
-            if previous is None or any(s.position and "flow" not in s for s in samples):
+            if previous is None or any(s.position and s.frame.flow is None for s in samples):
                 raise InputError("temporal fusion trains on LoadClip(previous=True, flow=True)")
             with torch.set_grad_enabled(self.previous_gradient):
                 summary = self.neck.summarise(self.backbone(previous))
             pyramid, _ = self.neck(pyramid, summary, *_batch_flow(samples, inputs))
-        return self.head.loss(pyramid, samples)
+        return self.head.loss(pyramid, samples) | self.tracker.loss(pyramid, samples)
 
     def network(
         self,
@@ -89,33 +90,36 @@ class GVPS(OnlineSegmentor):
         direction: Direction = "backward",
         first: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        """The head's proposals for one frame and, with fusion, its `summary` for the next.
+        """The head's proposals for a frame, the tracker's features, and with fusion a `summary`.
 
         No shape depends on the content and nothing waits for the host, so this can be compiled,
         replayed as a CUDA graph or exported. See the neck for the arguments.
         """
-        pyramid = self.backbone(image)
-        if self.neck is None:
-            return self.head.propose(pyramid)
-        pyramid, summary = self.neck(pyramid, previous, flow, direction, first)
-        return self.head.propose(pyramid) | {"summary": summary}
+        pyramid, more = self.backbone(image), {}
+        if self.neck is not None:
+            pyramid, more["summary"] = self.neck(pyramid, previous, flow, direction, first)
+        more |= {_TRACKER + key: value for key, value in self.tracker.describe(pyramid).items()}
+        return self.head.propose(pyramid) | more
 
     def segment(self, inputs: Tensor, sample: DetDataSample, stream: Stream) -> Segmentation:
         temporal = () if self.neck is None else (stream.summary, *_batch_flow([sample], inputs))
         proposals = (self.runtime or self.network)(inputs, *temporal)
         stream.summary = proposals.pop("summary", None)
-        return self.head.decode(proposals, sample.img_shape)
+        own = [key for key in proposals if key.startswith(_TRACKER)]
+        features = {key.removeprefix(_TRACKER): proposals.pop(key) for key in own}
+        return replace(self.head.decode(proposals, sample.img_shape), features=features)
 
 
 def _batch_flow(samples: Sequence[DetDataSample], inputs: Tensor) -> tuple[Tensor, Direction]:
     """[B, 2, H, W] beside `inputs`, with zeros for first frames, and its direction."""
-    directions = {sample.flow.direction for sample in samples if "flow" in sample} or {"backward"}
+    flows = [sample.frame.flow for sample in samples]
+    directions = {flow.direction for flow in flows if flow} or {"backward"}
     if len(directions) > 1:
         raise InputError("a batch mixes forward and backward flow")
     fields = [
-        upload(torch.from_numpy(sample.flow.vectors), inputs.device).permute(2, 0, 1)
-        if "flow" in sample
+        upload(torch.from_numpy(flow.vectors), inputs.device).permute(2, 0, 1)
+        if flow
         else torch.zeros(2, 1, 1, device=inputs.device)
-        for sample in samples
+        for flow in flows
     ]
     return pad_stack(fields, inputs.shape[-2:], 0), directions.pop()

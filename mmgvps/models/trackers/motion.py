@@ -6,22 +6,29 @@ import numpy as np
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
+from mmgvps.models.layers.building import Config
+from mmgvps.models.trackers.base import Tracker, Tracks
 from mmgvps.models.trackers.masks import Warp, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
-from mmgvps.structures.flow import Flow
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.panoptic import Runs
+from mmgvps.structures.segmentation import Segmentation
 
 CLASSES = 256
+GATE, TOUCHING = 4, 0.1  # a match is within so many expected errors, or has such an IoU
+MAX_ZOOM, MAX_GROWTH = 2, 1.5  # of a predicted box, and of a box between two sightings
+WANDER_STEP = 0.1  # seconds; a box's error grows as a random walk with such steps
+WANDER_AXES = (1, 0.3)  # things move less up and down than sideways
+SIDE_ERRORS = (1.0, 0.5)  # of the logarithms of width and height; occlusion cuts widths most
+SURFACE_ERROR = 1.5  # metres by which the middle of what is visible moves
+STEREO_ERROR = 0.003  # metres per square metre of depth
+DOUBLING = 0.5  # seconds hidden, after which the error of a position has doubled
+DEPTH_VOTES = (-1.5, 0.5)  # of a wide miss and of a hit in 3D
 
 
-@MODELS.register_module()
-@dataclass
-class MotionTracker:
-    """The tracks of one video, matched by flow, motion, appearance and, where known, 3D position.
-
-    A track's box moves as that of an object at a steady 3D velocity would. A detection far from
-    that box and from the warped mask never matches, however alike it looks. `update` replaces the
-    things' labels by the class that each track has mostly had.
+@dataclass(frozen=True)
+class Settings:
+    """The options of `MotionTracker`.
 
     Args:
         fps: The frame rate assumed for a video that states none.
@@ -53,81 +60,84 @@ class MotionTracker:
     depth_weight: float = 0.2
     class_cost: float = 0.3
 
-    def __post_init__(self) -> None:
-        self.reset()
 
-    def reset(self, fps: float | None = None) -> None:
-        self.interval, self.next_id = 1 / (fps or self.fps), 1
-        self.tracks: InstanceData | None = None  # the visible ones, then the hidden ones
-        self.visible = np.zeros((0, 0), np.int32)  # 0 or 1 + a row of `tracks`
-        self.seen = 0  # the number of visible tracks
+@MODELS.register_module()
+class MotionTracker(Tracker):
+    """Matches by flow, motion, appearance and, where known, 3D position. It takes `Settings`.
 
-    def update(self, instances: np.ndarray, things: InstanceData, flow: Flow | None) -> np.ndarray:
-        """Give a track id [N] to each of this frame's things; see `KernelFlowTracker.update`."""
-        runs = Runs.of(instances)
-        elapsed = things.get("elapsed") or self.interval
-        tracks = current = _describe(runs, things, elapsed)
-        if self.tracks is not None and len(self.tracks):
-            self.tracks.age += elapsed
-            ious = np.zeros((len(self.tracks), len(things)))
-            ious[: self.seen] = self._ious(runs, len(things), flow)
-            gains = (self._similarity(self.tracks, current, ious) - self.threshold).clip(0)
+    A track's box moves as that of an object at a steady 3D velocity would. A detection far from
+    that box and from the warped mask never matches, however alike it looks. `update` replaces the
+    things' labels by the class that each track has mostly had.
+    """
+
+    def __init__(self, init_cfg: Config | None = None, **settings: float) -> None:
+        super().__init__(init_cfg)
+        self.settings = Settings(**settings)
+
+    def new_state(self) -> Tracks:
+        return Tracks()
+
+    def update(self, state: Tracks, frame: Frame, found: Segmentation) -> np.ndarray:
+        runs, known, settings = Runs.of(found.instances), state.rows, self.settings
+        elapsed, waiting = frame.elapsed or 1 / settings.fps, None
+        current = _describe(runs, found.things, elapsed)
+        if len(known):
+            known.age += elapsed
+            moved = state.visible if frame.flow is None else Warp(frame.flow).labels(state.visible)
+            joint = overlaps(Runs.of(moved), runs, len(known), len(current))
+            similarity = self._similarity(known, current, to_ious(joint, joint.sum(0)))
+            gains = (similarity - settings.threshold).clip(0)
             old, new = linear_sum_assignment(gains, maximize=True)
             old, new = old[gains[old, new] > 0], new[gains[old, new] > 0]
-            self._continue(self.tracks[old], current, new)
-            waiting = np.flatnonzero(self.tracks.age < self.patience + 1e-6)
-            tracks = InstanceData.cat([current, self.tracks[np.setdiff1d(waiting, old)]])
+            self._continue(known[old], current, new)
+            waiting = np.setdiff1d(np.flatnonzero(known.age < settings.patience + 1e-6), old)
+        found.things.labels = current.votes.argmax(1)
+        return state.advance(current, found.instances, waiting)
 
-        born = np.flatnonzero(tracks.ids == 0)
-        tracks.ids[born] = self.next_id + np.arange(len(born))
-        self.next_id += len(born)
-        self.tracks, self.visible, self.seen = tracks, instances, len(things)
-        things.labels = current.votes.argmax(1)
-        return tracks.ids[: len(things)].copy()
-
-    def _ious(self, runs: Runs, count: int, flow: Flow | None) -> np.ndarray:
-        moved = self.visible if flow is None else Warp(flow).labels(self.visible)
-        joint = overlaps(Runs.of(moved), runs, self.seen, count)
-        return to_ious(joint, joint.sum(0))
-
-    def _similarity(self, old: InstanceData, new: InstanceData, ious: np.ndarray) -> np.ndarray:
-        age = old.age[:, None]
+    def _box_distance(self, old: InstanceData, new: InstanceData) -> np.ndarray:
+        """Squared, in expected errors, of each new box from each track's predicted one."""
+        age, settings = old.age[:, None], self.settings
         # What nears at a steady speed grows, and speeds up in the image, by this factor.
-        zoom = 1 / (1 - old.growth[:, None] * age).clip(0.5, 2)
+        zoom = 1 / (1 - old.growth[:, None] * age).clip(1 / MAX_ZOOM, MAX_ZOOM)
         travel = old.velocity * age * zoom
         sides = np.maximum((old.sides * zoom)[:, None], new.sides)
         size = np.sqrt(sides.prod(2, keepdims=True))
-        rate = self.drift + self.unknown_speed * (old.watched == 0)[:, None]
-        spread = self.jitter * sides + (
-            size * (rate * np.sqrt(age * 0.1))[..., None] * (1, 0.3)
-            + self.surprise * np.abs(travel)[:, None]
+        rate = settings.drift + settings.unknown_speed * (old.watched == 0)[:, None]
+        spread = settings.jitter * sides + (
+            size * (rate * np.sqrt(age * WANDER_STEP))[..., None] * WANDER_AXES
+            + settings.surprise * np.abs(travel)[:, None]
         )
         offset = (new.centre - (old.centre + travel)[:, None]) / spread
-        resized = np.log(new.sides / (old.sides * zoom)[:, None]) / (1.0, 0.5)
-        distance = (offset**2).sum(2) + (resized**2).sum(2) / (1 + age)
-        # The less certain a prediction is, the less a hit on it says.
-        motion = np.exp(-distance / 2) / (1 + age)
+        resized = np.log(new.sides / (old.sides * zoom)[:, None]) / SIDE_ERRORS
+        return (offset**2).sum(2) + (resized**2).sum(2) / (1 + age)
 
-        similarity = motion + self.flow_weight * ious
+    def _similarity(self, old: InstanceData, new: InstanceData, ious: np.ndarray) -> np.ndarray:
+        age, settings, distance = old.age[:, None], self.settings, self._box_distance(old, new)
+        # The less certain a prediction is, the less a hit on it says.
+        similarity = np.exp(-distance / 2) / (1 + age) + settings.flow_weight * ious
         if old.looks.shape[1]:
-            similarity += self.look_weight * (old.looks @ new.looks.T - self.neutral_look)
-        similarity -= self.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
+            similarity += settings.look_weight * (old.looks @ new.looks.T - settings.neutral_look)
+        similarity -= settings.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
         expected = old.position + np.nan_to_num(old.shift) * age
-        # Stereo's error grows with the square of the depth; a visible middle moves by a metre.
-        doubt = (1.5 + 0.003 * new.position[:, 2] ** 2) * (1 + 2 * age)
+        doubt = (SURFACE_ERROR + STEREO_ERROR * new.position[:, 2] ** 2) * (1 + age / DOUBLING)
         miss = np.linalg.norm(new.position - expected[:, None], axis=2) / doubt
-        similarity += self.depth_weight * np.nan_to_num(2 * np.exp(-(miss**2) / 2) - 1.5)
-        return np.where((distance < 16) | (ious > 0.1), similarity, 0)
+        nearness = np.interp(np.exp(-(miss**2) / 2), (0, 1), DEPTH_VOTES)
+        similarity += settings.depth_weight * np.nan_to_num(nearness)
+        return np.where((distance < GATE**2) | (ious > TOUCHING), similarity, 0)
 
     def _continue(self, old: InstanceData, current: InstanceData, rows: np.ndarray) -> None:
         """Give the detections in `rows` the history of the tracks `old`."""
         new, age = current[rows], old.age[:, None]
-        share = (age / (age + np.minimum(old.watched[:, None], self.agility))).astype(float)
-        scale = (new.sides[:, 1] / old.sides[:, 1]).clip(2 / 3, 1.5)
+        share = (age / (age + np.minimum(old.watched[:, None], self.settings.agility))).astype(
+            float
+        )
+        scale = (new.sides[:, 1] / old.sides[:, 1]).clip(1 / MAX_GROWTH, MAX_GROWTH)
         velocity = (new.centre - old.centre) / age
         current.ids[rows], current.watched[rows] = old.ids, old.watched + old.age
         current.velocity[rows] = old.velocity + share * (velocity - old.velocity)
-        slow = old.age / (old.age + 2 * self.agility)  # heights are noisy, and change by occlusion
+        slow = old.age / (
+            old.age + 2 * self.settings.agility
+        )  # heights are noisy, and change by occlusion
         current.growth[rows] = old.growth + slow * ((scale - 1) / old.age - old.growth)
         current.looks[rows] = unit(old.looks + new.looks)
         current.votes[rows] += old.votes

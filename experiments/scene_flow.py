@@ -9,6 +9,7 @@ from mmgvps import VPSInferencer
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.geometry.scene_flow import SceneFlow
+from mmgvps.structures.panoptic import tracks_of
 
 BANDS = [(0, 15), (15, 30), (30, 60)]  # metres
 
@@ -32,7 +33,10 @@ def synthetic() -> None:
         vps.reset()
         exact = SceneFlow()
         for frame in video.frames:
-            result, ids = vps.step(frame.image(), frame.right()), frame.truth().dense() >> 8
+            result, ids = (
+                vps.step(frame.image(), frame.right()),
+                frame.truth().map(tracks_of).dense(),
+            )
             flow = frame.flow and frame.flow()
             positions, shifts = exact.measure(ids, ids.max(), frame.depth(), camera, flow)
             for track in result.tracks:

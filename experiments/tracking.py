@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,13 @@ from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
 from mmgvps.models.trackers.masks import overlaps
 from mmgvps.models.trackers.motion import MotionTracker
 from mmgvps.structures.flow import Flow
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.label_space import LabelSpace
-from mmgvps.structures.panoptic import Runs, segments_of
-from mmgvps.structures.video import Frame
+from mmgvps.structures.panoptic import Runs, segments_of, tracks_of
+from mmgvps.structures.segmentation import Segmentation
+from mmgvps.structures.video import StoredFrame
 
+MOTS_IGNORED = 10_000
 MISSED = 0.1  # of the true masks, when they stand in for detections
 
 
@@ -31,20 +34,18 @@ MISSED = 0.1  # of the true masks, when they stand in for detections
 class Seen:
     """One frame's detections."""
 
-    instances: np.ndarray
-    things: InstanceData
-    flow: Flow | None
+    frame: Frame
+    found: Segmentation
     truth: Runs
 
 
-def from_model(vps: VPSInferencer, frames: Iterable[Frame]) -> Iterator[Seen]:
+def from_model(vps: VPSInferencer, frames: Iterable[StoredFrame]) -> Iterator[Seen]:
     vps.reset()
-    tracker = vps._stream.tracker
-    calls, update = [], tracker.update
+    calls, tracker = [], vps.model.tracker
 
-    def record(instances: np.ndarray, things: InstanceData, flow: Flow | None) -> np.ndarray:
-        calls.append((instances, things.clone(), flow))
-        return update(instances, things, flow)
+    def record(state: Any, frame: Frame, found: Segmentation) -> np.ndarray:
+        calls.append((frame, replace(found, things=found.things.clone())))
+        return type(tracker).update(tracker, state, frame, found)
 
     tracker.update = record
     for frame in frames:
@@ -53,7 +54,7 @@ def from_model(vps: VPSInferencer, frames: Iterable[Frame]) -> Iterator[Seen]:
         yield Seen(*calls.pop(), frame.truth())
 
 
-def from_labels(frames: Iterable[Frame], space: LabelSpace) -> Iterator[Seen]:
+def from_labels(frames: Iterable[StoredFrame], space: LabelSpace) -> Iterator[Seen]:
     """True masks, some missed. Flow moves each object as its true box moves, and no more."""
     rng, before = np.random.default_rng(0), {}
     for frame in frames:
@@ -77,26 +78,20 @@ def from_labels(frames: Iterable[Frame], space: LabelSpace) -> Iterator[Seen]:
                 instances[y + box[1], x + box[0]] = len(labels)
         before = now
         found = InstanceData(labels=np.array(labels, int), scores=np.ones(len(labels)))
-        yield Seen(instances, found, Flow(vectors, "backward"), truth)
+        frame = Frame(vectors, flow=Flow(vectors, "backward"))  # no tracker here needs an image
+        yield Seen(frame, Segmentation(instances, instances, found), truth)
 
 
-class Perfect:
-    """Gives each detection the id of the true object that it overlaps most."""
-
-    def reset(self, fps: float) -> None:
-        self.spare = 1 << 20
-
-    def ids(self, seen: Seen) -> np.ndarray:
-        truth = seen.truth.dense()
-        true_ids, rows = np.unique(np.where(truth & 255 == 255, 0, truth >> 8), return_inverse=True)
-        numbers = Runs.of(rows.reshape(truth.shape))
-        shared = overlaps(Runs.of(seen.instances), numbers, len(seen.things), len(true_ids) - 1)[1:]
-        shared[:, true_ids == 0] = 0
-        # Of two detections on one object, the one with more of it gets its id.
-        best = shared.argmax(1)
-        owns = (shared.max(1) > 0) & (shared.max(1) == shared.max(0, initial=0)[best])
-        self.spare += len(best)
-        return np.where(owns, true_ids[best], self.spare + np.arange(len(best)) - len(best))
+def perfect_ids(seen: Seen, spare: int) -> np.ndarray:
+    """For each detection the id of the true object that it overlaps most, or one from `spare`."""
+    true_ids, rows = np.unique(tracks_of(seen.truth.values), return_inverse=True)
+    sizes = (len(seen.found.things), len(true_ids) - 1)
+    shared = overlaps(Runs.of(seen.found.instances), seen.truth.map(lambda _: rows), *sizes)[1:]
+    shared[:, np.isin(true_ids, (0, MOTS_IGNORED))] = 0
+    # Of two detections on one object, the one with more of it gets its id.
+    best = shared.argmax(1)
+    owns = (shared.max(1) > 0) & (shared.max(1) == shared.max(0, initial=0)[best])
+    return np.where(owns, true_ids[best], spare + np.arange(len(best)))
 
 
 def compare(
@@ -106,17 +101,16 @@ def compare(
     protocol, counts = Protocol("", spaces[1], (1, 2, 3, 4), True), {name: [] for name in trackers}
     for number, video in enumerate(videos):
         tallies = {name: Tally(str(number), protocol) for name in trackers}
-        for tracker in trackers.values():
-            tracker.reset(fps)
-        for seen in video:
+        states = {name: tracker and tracker.new_state() for name, tracker in trackers.items()}
+        for index, seen in enumerate(video):
             for name, tracker in trackers.items():
-                things = seen.things.clone()
-                if isinstance(tracker, Perfect):
-                    ids = tracker.ids(seen)
+                copy = replace(seen.found, things=seen.found.things.clone())
+                if tracker is None:
+                    ids = perfect_ids(seen, 2**20 + 256 * index)
                 else:
-                    ids = tracker.update(seen.instances, things, seen.flow)
-                segments = np.append(0, segments_of(spaces[0].ids[things.labels], ids))
-                found = Runs.of(seen.instances).map(segments.astype(np.uint32).take)
+                    ids = tracker.update(states[name], replace(seen.frame, elapsed=1 / fps), copy)
+                segments = np.append(0, segments_of(spaces[0].ids[copy.things.labels], ids))
+                found = Runs.of(copy.instances).map(segments.astype(np.uint32).take)
                 tallies[name].add(
                     "", Overlap.of(seen.truth, found.map(protocol.conform_prediction))
                 )
@@ -128,7 +122,7 @@ def compare(
         print(f"    {name}: {switches} switches, AQ {report['AQ']:.1f}, car VPQ {car:.1f}")
 
 
-def clips(reader: Reader, step: int, names: Iterable[str] = ()) -> list[list[Frame]]:
+def clips(reader: Reader, step: int, names: Iterable[str] = ()) -> list[list[StoredFrame]]:
     return [video.frames[::step] for video in reader.videos() if not names or video.name in names]
 
 
@@ -144,8 +138,8 @@ def main() -> None:
     reader = SyntheticStreet("test", 16, 60) if synthetic else KittiMots(args.root)
     vps = VPSInferencer("synthetic" if synthetic else args.model, precision="float32")
     vps.model.head.settings = replace(vps.model.head.settings, use_boxes=not args.no_boxes)
-    own = vps.model.tracker_config if vps.model.tracker_config["type"] == "MotionTracker" else {}
-    own = {key: value for key, value in own.items() if key != "type"}
+    tracker = vps.model.tracker
+    own = asdict(tracker.settings) if isinstance(tracker, MotionTracker) else {}
     for step in (1, 3):
         print(f"At {10 / step:.1f} frames a second")
         missed = {"max_missed": 10 if step == 1 else 3}
@@ -155,8 +149,8 @@ def main() -> None:
             "paper, flow alone": KernelFlowTracker(kernel_weight=0, threshold=0.3, **missed),
             "motion": MotionTracker(**own),
             "motion, no appearance": MotionTracker(**own | {"look_weight": 0}),
-            "motion, no 3D": MotionTracker(**own, depth_weight=0),
-            "perfect": Perfect(),
+            "motion, no 3D": MotionTracker(**own | {"depth_weight": 0}),
+            "perfect": None,
         }
         frames = clips(reader, step, args.sequences)
         if args.source == "labels":

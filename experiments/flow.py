@@ -3,9 +3,9 @@
 import argparse
 from functools import partial
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
-from timing import median_seconds
 
 from mmgvps.geometry.flow import DIS
 from mmgvps.geometry.networks import RAFT
@@ -29,7 +29,7 @@ def main() -> None:
     for name, estimator in (estimators | ({"RAFT": RAFT()} if args.raft else {})).items():
         errors = np.linalg.norm(estimator(*pair).vectors[known] - truth[known], axis=1)
         outliers = (errors > np.maximum(3, 0.05 * lengths)).mean()  # KITTI's definition
-        seconds = median_seconds(partial(estimator, *pair), 5)
+        seconds = np.median(repeat(partial(estimator, *pair), number=1))
         print(f"{name}: {errors.mean():.2f} px, {outliers:.1%} outliers, {1000 * seconds:.0f} ms")
 
 

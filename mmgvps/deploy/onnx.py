@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mmgvps.engine import checkpoints
-from mmgvps.engine.tuning import blank_input, fold_norms
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.deploy.tuning import blank_input, fold_norms
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, write_bytes
-from mmgvps.models.heads.levels import MASK_STRIDE
+from mmgvps.models.layers.building import MASK_STRIDE
 from mmgvps.models.segmentors.gvps import GVPS
 from mmgvps.structures.flow import Direction
 

@@ -9,10 +9,10 @@ from torch._dynamo.testing import CompileCounter
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmgvps import VPSInferencer
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
-from mmgvps.engine import cuda_graph
-from mmgvps.engine.configs import load_config
-from mmgvps.engine.tuning import blank_input, fold_norms, tune
+from mmgvps.deploy import cuda_graph
+from mmgvps.deploy.tuning import blank_input, fold_norms, tune
 from mmgvps.errors import InputError
 from mmgvps.registry import MODELS
 
@@ -40,7 +40,7 @@ def test_folding_removes_every_batch_norm_and_keeps_the_result(config):
         tune(model, "float32")
         after = model.head(model.backbone(image))
     assert not any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
-    outputs = [[f, *(x.kernels for x in levels)] for levels, f in (before, after)]
+    outputs = [[each.features, *(x.kernels for x in each.things)] for each in (before, after)]
     torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)
 
 

@@ -13,9 +13,9 @@ from support import trees
 
 from mmgvps import CONFIGS
 from mmgvps.apis.loading import frame_pipeline, load_model
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
-from mmgvps.engine.recipes import sanitised
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.configs import load_config
+from mmgvps.checkpoints.recipes import sanitised
 from mmgvps.errors import InputError
 from mmgvps.hosts.tracked import build_detector
 from mmgvps.io.classes import load_classes
@@ -180,7 +180,7 @@ def test_mmdets_panoptic_models_come_through_whole(base):
 def test_an_onnx_file_cannot_take_weights_from_another_file(tmp_path, monkeypatch):
     from onnx import TensorProto, helper
 
-    from mmgvps.engine.onnx import OnnxRuntime
+    from mmgvps.deploy.onnx import OnnxRuntime
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "secret").write_bytes(bytes(4))

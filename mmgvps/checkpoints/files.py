@@ -22,7 +22,7 @@ from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, some, write_bytes
 from mmgvps.structures.label_space import LabelSpace
 
-RECIPE_FORMAT = 1
+RECIPE_FORMAT = 2
 SHIPPED = {path.stem: path for path in Path(__file__).parents[1].glob("weights/*.safetensors")}
 Recipe = dict[str, Any]
 
@@ -78,7 +78,20 @@ def parse_recipe(metadata: Mapping[str, Any]) -> Recipe | None:
     recipe = json.loads(metadata.get("mmgvps", "null"))
     if recipe and recipe["format"] > RECIPE_FORMAT:
         raise InputError(f"has format {recipe['format']}, which needs a newer mmgvps")
-    return recipe
+    return _from_format_1(recipe) if recipe and recipe["format"] == 1 else recipe
+
+
+def _from_format_1(recipe: Recipe) -> Recipe:
+    """There, the paper's head and its kernel branch also had the options of street's."""
+    head = recipe["model"].get("head", {})
+    branch = head.get("kernel_branch", {})
+    options = {"fine_branch", "loss_identity", "mask_points", "min_radius"} & head.keys()
+    options |= {"box_terms", "identity_channels"} & branch.keys()
+    if options and head["type"].endswith("PanopticKernelHead"):
+        head["type"] = "StreetHead"
+        if branch["type"].rpartition(".")[2] == "KernelBranch":
+            branch["type"] = "StreetKernelBranch"
+    return recipe | {"format": 2}
 
 
 def check_classes(recipe: Recipe | None, space: LabelSpace) -> None:
@@ -96,8 +109,8 @@ def carry_classes(
     """
     carried, fresh = dict(weights), model.state_dict()
     before = model.class_rows(known)
-    if not model.label_space.num_things:  # such a model has no fine level
-        carried = {key: value for key, value in carried.items() if ".fine_branch." not in key}
+    if not model.label_space.num_things:  # it may lack the parts that only things need
+        carried = {key: value for key, value in carried.items() if key in fresh}
     for key, rows in model.class_rows(model.label_space).items():
         if key in weights and weights[key].shape == (len(before[key]), *fresh[key].shape[1:]):
             sources = dict(zip(before[key], weights[key], strict=True))

@@ -10,13 +10,13 @@ import numpy as np
 from mmengine.dataset import Compose
 
 from mmgvps.allocator import reuse_freed_memory
+from mmgvps.checkpoints.configs import load_config
 from mmgvps.cli.options import parse_settings
-from mmgvps.engine.configs import load_config
 from mmgvps.evaluation.metrics import VPQMetric
 from mmgvps.evaluation.vpq import qualities
 from mmgvps.io.files import write_json
 from mmgvps.models.segmentors.gvps import GVPS
-from mmgvps.models.segmentors.online import Stream
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.registry import METRICS, MODELS, RUNNERS, TRANSFORMS
 
 Options = dict[str, Any]

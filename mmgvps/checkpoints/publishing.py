@@ -4,9 +4,9 @@ from pathlib import Path
 
 from mmengine.registry import DefaultScope
 
-from mmgvps.engine import checkpoints
-from mmgvps.engine.configs import load_config
-from mmgvps.engine.detectron2 import convert
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.configs import load_config
+from mmgvps.checkpoints.detectron2 import convert
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
 from mmgvps.registry import MODELS

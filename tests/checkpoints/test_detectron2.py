@@ -4,8 +4,8 @@ from support import trees
 from support.detectron2 import released
 
 from mmgvps import CONFIGS
-from mmgvps.engine import checkpoints
-from mmgvps.engine.publishing import publish
+from mmgvps.checkpoints import files as checkpoints
+from mmgvps.checkpoints.publishing import publish
 from mmgvps.errors import InputError
 
 CITYSCAPES = "panoptic-fcn-d2_r50_cityscapes.py"

@@ -11,10 +11,10 @@ from torch.nn.utils import fuse_conv_bn_weights
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from mmgvps.engine.cuda_graph import Replayed
+from mmgvps.deploy.cuda_graph import Replayed
 from mmgvps.errors import InputError
 from mmgvps.models.backbones.timm_backbone import TimmBackbone
-from mmgvps.models.heads.layers import ConvUnit
+from mmgvps.models.layers.towers import ConvUnit
 from mmgvps.models.segmentors.gvps import GVPS
 
 Precision = Literal["auto", "float32", "bfloat16"]

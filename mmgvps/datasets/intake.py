@@ -11,8 +11,7 @@ from mmgvps.geometry.cuts import CutDetector
 from mmgvps.io.fields import clean_depth, clean_flow
 from mmgvps.io.files import blaming
 from mmgvps.io.images import BitDepth, check_same_size, check_size
-from mmgvps.structures.camera import Camera
-from mmgvps.structures.flow import Flow
+from mmgvps.structures.frame import Frame
 
 
 class Intake:
@@ -30,16 +29,10 @@ class Intake:
         self.image: np.ndarray | None = None
         self.time: float | None = None
 
-    def clip(
-        self,
-        camera: Camera | None,
-        left: Any,
-        right: Any = None,
-        depth: Any = None,
-        flow: Any = None,
-        time: float | None = None,
-    ) -> dict[str, Any]:
+    def clip(self, frame: Frame) -> dict[str, Any]:
         """With `time`, `elapsed` and `cut` beside the pipeline's usual keys."""
+        left, right, depth, flow = frame.image, frame.right, frame.depth, frame.flow
+        camera, time = frame.camera, frame.time
         clip: dict[str, Any] = {"img": self._as_bgr(left)}
         if right is not None:
             if camera is None:
@@ -54,7 +47,6 @@ class Intake:
             if flow is None:
                 clip["prev_img"] = self.image
             else:
-                flow = flow if isinstance(flow, Flow) else Flow(flow, "forward")
                 clip["flow"] = clean_flow(flow.vectors, flow.direction)
         for key, value in clip.items():
             check_same_size(key, value.shape, left.shape)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from mmgvps.engine.checkpoints import Recipe
+from mmgvps.checkpoints.files import Recipe
 from mmgvps.errors import InputError
 from mmgvps.hosts.tracked import detector_config
 from mmgvps.structures.label_space import LabelSpace

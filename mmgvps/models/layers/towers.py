@@ -1,4 +1,4 @@
-"""Building blocks of the head's branches."""
+"""Stacks of convolutions."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -10,7 +10,6 @@ from mmcv.cnn import build_norm_layer
 from torch import Tensor, nn
 
 from mmgvps.geometry.warping import sample
-from mmgvps.registry import MODELS
 
 Norm = Mapping[str, Any] | None
 
@@ -108,11 +107,3 @@ class Tower(nn.ModuleList):
         for unit in self:
             features = unit(features, level)
         return features
-
-
-def build(config: Mapping[str, Any], **derived: Any) -> Any:
-    """Build a component, giving it the arguments that follow from the rest of the model.
-
-    A name without a prefix is one of ours, also inside a model of mmdet or mmseg.
-    """
-    return MODELS.build(dict(config), default_args={"_scope_": "mmgvps", **derived})

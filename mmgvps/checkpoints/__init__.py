@@ -1,0 +1,1 @@
+"""Stored models: their weights, their recipes and the configs that they come from."""

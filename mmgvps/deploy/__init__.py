@@ -1,0 +1,1 @@
+"""Making a trained model fast, and exporting it."""
