@@ -23,3 +23,13 @@ def test_it_replaces_no_other_file(tmp_path, cli):
     assert "not an earlier report" in cli(
         "benchmark", "--json", tmp_path / "notes.json", fails=True
     )
+
+
+def test_the_groups_that_run_commands(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("mmgvps.benchmark.commands.FRAMES", 2)
+    monkeypatch.setattr("mmgvps.benchmark.commands._commands", lambda count: ["--help"])
+    groups = ("commands", "long", "scoring", "loading")
+    cli("benchmark", "--only", *groups, "--scale", 0.06, "--frames", 40, "--json", tmp_path / "a")
+    rows = json.loads((tmp_path / "a").read_text())["groups"]
+    assert [len(rows[group]) for group in groups] == [1, 5, 4, 1]
+    assert rows["scoring"]["eval on them"]["peak_mb"] > 20

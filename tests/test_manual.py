@@ -11,6 +11,7 @@ from support import models, trees
 from support.detectron2 import released
 from support.shell import mim
 
+from mmgvps import VPSInferencer
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.io.classes import load_classes
 from mmgvps.io.video_writer import VideoWriter
@@ -18,7 +19,7 @@ from mmgvps.io.video_writer import VideoWriter
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Some pages go on from where others end.
-JOURNEYS = [["README", "architecture"], ["data", "evaluation"]]
+JOURNEYS = [["README"], ["extending"], ["data", "evaluation"]]
 JOURNEYS += [[name] for name in ("predict", "labelling", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
@@ -34,6 +35,8 @@ def blocks(page):
 def shortened(line):
     line = re.sub(r"(?<!VPQ_)iter_\d+", "iter_2", line)
     words = [str(*Path().glob(w)) if "*" in w else w for w in shlex.split(line, comments=True)]
+    if words[1] == "test" and "projects/" in line:
+        return [*words, "--cfg-options", *models.QUICK]
     if words[1] == "fit-decoder":
         return [*words, "--steps", "2", "--copies", "0"]
     if words[1] != "train":
@@ -50,6 +53,11 @@ def desk(tmp_path, monkeypatch):
     """The files that the manual speaks of."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "configs").symlink_to(ROOT / "configs")
+    (tmp_path / "projects").symlink_to(ROOT / "projects")
+    trees.save(tmp_path / "calib.json", trees.cityscapes_camera())
+    for i, shot in enumerate(trees.shots()[:3]):
+        trees.save(tmp_path / f"left/{i}.png", shot.left)
+        trees.save(tmp_path / f"right/{i}.png", shot.right)
     movie = VideoWriter(tmp_path / "drive.mp4", 10)
     for shot in trees.shots(3):
         movie.write(shot.left)
@@ -81,6 +89,15 @@ def test_the_commands_run(names, desk, cli):
                 if not any(words in line for words in TESTED_ELSEWHERE):
                     program, *arguments = shortened(line)
                     mim(desk, *arguments) if program == "mim" else cli(*arguments)
+    if "extending" in names:  # the export holds the weights that the tracker needs outside it
+        config = "projects/learnt_tracker/learnt-tracker_synthetic.py"
+        vps = VPSInferencer(config, "tracker/iter_2.pth", calib="calib.json", precision="float32")
+        exported = VPSInferencer(config, "tracker.onnx", calib="calib.json")
+        assert exported.model.tracker.embed[0].weight.equal(vps.model.tracker.embed[0].weight)
+        ids = [
+            [[t.id for t in r.tracks] for r in each("left", "right")] for each in (vps, exported)
+        ]
+        assert ids[0] == ids[1] and all(ids[0])
     for checkpoint in desk.rglob("*.pth"):  # they take gigabytes
         checkpoint.unlink()
 

@@ -10,5 +10,5 @@ default_hooks = dict(
         rule="greater",
     ),
 )
-log_processor = dict(by_epoch=False, window_size=50)
+log_processor = dict(type="PrefixedValidation", by_epoch=False, window_size=50)
 randomness = dict(seed=0, diff_rank_seed=True)

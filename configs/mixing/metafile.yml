@@ -34,3 +34,18 @@ Models:
     Config: configs/mixing/mmseg_stuff-kernels.py
     Metadata:
       Training Data: Synthetic street
+  - Name: gvps_dinov2-backbone
+    In Collection: GVPS mixing
+    Config: configs/mixing/gvps_dinov2-backbone.py
+    Metadata:
+      Training Data: KITTI
+  - Name: gvps_convnext-backbone
+    In Collection: GVPS mixing
+    Config: configs/mixing/gvps_convnext-backbone.py
+    Metadata:
+      Training Data: KITTI
+  - Name: gvps_swin-backbone
+    In Collection: GVPS mixing
+    Config: configs/mixing/gvps_swin-backbone.py
+    Metadata:
+      Training Data: KITTI

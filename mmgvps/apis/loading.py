@@ -48,6 +48,7 @@ def load_model(model: str | Path, weights: str | Path | None = None) -> tuple[An
         checkpoints.check_classes(stored, network.label_space)
         if exported:
             network.runtime = exported
+            checkpoints.load_weights(network.tracker, exported.tracker_weights)
         else:
             checkpoints.load_weights(network, checkpoint["state_dict"])
         return network, recipe

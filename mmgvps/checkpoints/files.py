@@ -4,11 +4,15 @@ A checkpoint carries a *recipe*: JSON with the format version, the model's confi
 and its test pipeline. That is all that `predict` needs beside the weights.
 """
 
+import hashlib
 import json
 import pickle
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import urlretrieve
 
 import numpy as np
 import torch
@@ -19,7 +23,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from mmgvps.errors import InputError
-from mmgvps.io.files import blaming, some, write_bytes
+from mmgvps.io.files import blaming, replacing, some, write_bytes
 from mmgvps.structures.label_space import LabelSpace
 
 RECIPE_FORMAT = 2
@@ -57,12 +61,30 @@ def _unpickle(path: Path) -> dict[str, Any]:
     return content if "state_dict" in content else {"state_dict": content}
 
 
+def _download(url: str) -> Path:
+    """Into torch's cache, under a name that no other address shares."""
+    name = hashlib.sha256(url.encode()).hexdigest()[:24] + PurePosixPath(urlsplit(url).path).suffix
+    path = Path(torch.hub.get_dir(), "checkpoints", name)
+    if not path.is_file():
+        with blaming(url, HTTPException), replacing(path) as partial:
+            urlretrieve(url, partial)  # unlike torch's, it refuses a download that ends early
+    return path
+
+
 def read_checkpoint(name: str | Path) -> tuple[dict[str, Any], Recipe | None]:
-    """Read a shipped model, a safetensors file or an mmengine checkpoint, in mmengine's form."""
-    path = SHIPPED.get(str(name), Path(name))
+    """A shipped model, or a safetensors or mmengine file or its URL, in mmengine's form."""
+    remote = str(name).startswith(("http://", "https://"))
+    path = _download(str(name)) if remote else SHIPPED.get(str(name), Path(name))
     if not path.is_file():
         raise InputError(f"{path}: neither a file nor a shipped model ({some(sorted(SHIPPED))})")
-    with blaming(path, RuntimeError, SafetensorError, LookupError, TypeError, AttributeError):
+    with blaming(
+        name if remote else path,
+        RuntimeError,
+        SafetensorError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ):
         if path.suffix == ".safetensors":
             with safe_open(path, "pt") as file:
                 weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from mmgvps import __version__
 from mmgvps.allocator import reuse_freed_memory
-from mmgvps.cli import benchmark, demo, evaluate, export, label, predict, prepare, run
+from mmgvps.cli import benchmark, demo, evaluate, export, label, models, predict, prepare, run
 from mmgvps.errors import InputError
 
 COMMANDS = {
@@ -20,6 +20,8 @@ COMMANDS = {
     "train": (run.add_train_arguments, run.train, "train a model from a config"),
     "test": (run.add_test_arguments, run.test, "score a checkpoint on a config's test data"),
     "benchmark": (benchmark.add_arguments, benchmark.run, "time our models and their peers"),
+    "info": (models.add_info_arguments, models.info, "count a model's parameters and work"),
+    "get": (models.add_get_arguments, models.get, "copy a shipped model and its whole config"),
     "export": (export.add_arguments, export.run, "write a model as ONNX"),
 }
 

@@ -1,5 +1,6 @@
 """The network as an ONNX file, and that file as a model's runtime."""
 
+import base64
 import json
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from mmgvps.checkpoints import files as checkpoints
@@ -46,6 +48,8 @@ def export(model: nn.Module, recipe: checkpoints.Recipe, path: Path, direction: 
         raise InputError("only the checkpoint of a GVPS model can be exported")
     preprocessor, unit = model.data_preprocessor, model.data_preprocessor.size_divisor
     image = blank_input(model, 9 * unit, 11 * unit).contiguous()
+    tracker = {key: value.contiguous() for key, value in model.tracker.state_dict().items()}
+    metadata = {"tracker": base64.b64encode(save(tracker)).decode()}  # for its `update`
     fold_norms(model.eval(), lambda: model.network(image))
     outputs = model.network(image)
     rows, columns = (torch.export.Dim(name, min=1, max=1024) for name in ("rows", "columns"))
@@ -54,7 +58,6 @@ def export(model: nn.Module, recipe: checkpoints.Recipe, path: Path, direction: 
         return {2: cells * rows, 3: cells * columns}
 
     inputs: dict[str, tuple[Tensor, Any]] = {"image": (image, grid(unit))}
-    metadata = {}
     if model.neck is not None:
         inputs["previous"] = (outputs["summary"].contiguous(), grid(unit // MASK_STRIDE))
         inputs["flow"] = (image[:, :2].clone(), grid(unit))
@@ -93,6 +96,8 @@ class OnnxRuntime:
             self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             metadata = self.session.get_modelmeta().custom_metadata_map
             self.recipe = checkpoints.parse_recipe(metadata)
+            tracker = metadata.get("tracker")
+            self.tracker_weights = load(base64.b64decode(tracker)) if tracker else {}
         self.path, self.direction = path, metadata.get("flow")
 
     def __call__(

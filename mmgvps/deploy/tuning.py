@@ -16,6 +16,7 @@ from mmgvps.errors import InputError
 from mmgvps.models.backbones.timm_backbone import TimmBackbone
 from mmgvps.models.layers.towers import ConvUnit
 from mmgvps.models.segmentors.gvps import GVPS
+from mmgvps.models.trackers.base import Tracker
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -102,6 +103,8 @@ class _Float32(nn.Module):
 
 def cast_convolutions(model: nn.Module, dtype: torch.dtype) -> None:
     """Store the weights as autocast would otherwise convert them for every frame."""
+    if isinstance(model, Tracker):  # its `update` runs outside autocast
+        return
     if isinstance(model, TimmBackbone):
         for name in model.float32:
             model.network.set_submodule(name, _Float32(model.network.get_submodule(name)))

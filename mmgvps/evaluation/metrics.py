@@ -123,7 +123,9 @@ class ResultFiles(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[Mapping[str, Any]]) -> None:
         for s in data_samples:
             things = s["pred_instances"]
-            scores = dict(zip(things["ids"].tolist(), things["scores"].tolist(), strict=True))
+            scores = dict(
+                zip(things["instances_id"].tolist(), things["scores"].tolist(), strict=True)
+            )
             place = (s["video"], s["frame_name"], s["position"])
             self._writer().write(
                 FrameSegments(*place, s["prediction"], scores, Path(s["img_path"]).name)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mmgvps.evaluation.tally import Protocol, VideoCounts
+from mmgvps.evaluation.faults import FAULTS, split_loss
+from mmgvps.evaluation.tally import Protocol, VideoCounts, worst_of
 from mmgvps.evaluation.vpq import qualities
 
 REPORT_FORMAT = 1
+_NAMES = {"all": "", "things": "_th", "stuff": "_st"}
 Report = dict[str, Any]
 
 
@@ -23,16 +25,39 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return _percent(value / 100 for value in values if value is not None)
 
 
+def _groups(protocol: Protocol) -> dict[str, slice]:
+    things, scored = protocol.label_space.num_things, protocol.scored
+    return {"": slice(scored), "_th": slice(things), "_st": slice(things, scored)}
+
+
+def _where_it_fails(videos: list[VideoCounts], protocol: Protocol) -> Report:
+    groups, windows = _groups(protocol), protocol.windows
+    splits = [
+        split_loss(*np.sum([(video.tubes[n], video.linked[n]) for video in videos], 0))
+        for n in windows
+    ]
+    per_video = {}
+    for video in videos:
+        vpq = [qualities(video.tubes[n])[0] for n in windows]
+        row = {f"VPQ{s}": _mean(_percent(each[g]) for each in vpq) for s, g in groups.items()}
+        per_video[video.video] = {**row, "frames": video.frames, "id_switches": len(video.switches)}
+    return {
+        "lost": {
+            f"VPQ{suffix}": {
+                name: _mean(_percent(split[i, group]) for split in splits)
+                for i, name in enumerate(FAULTS)
+            }
+            for suffix, group in groups.items()
+        },
+        "per_video": per_video,
+        "worst_frames": worst_of(row for video in videos for row in video.worst),
+    }
+
+
 def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
     """Scores in percent, None where nothing was counted. The order of `videos` has no effect."""
     videos = sorted(videos, key=lambda video: video.video)
-    space = protocol.label_space
-    scored = space.num_things if protocol.things_only else len(space)
-    groups = {
-        "": slice(scored),
-        "_th": slice(space.num_things),
-        "_st": slice(space.num_things, scored),
-    }
+    space, scored, groups = protocol.label_space, protocol.scored, _groups(protocol)
     tubes = {n: np.sum([video.tubes[n] for video in videos], 0) for n in videos[0].tubes}
     vpq = {n: qualities(tubes[n])[0] for n in protocol.windows}
     still = dict(zip(("PQ", "SQ", "RQ"), qualities(tubes[1]), strict=True))
@@ -78,6 +103,7 @@ def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
         "per_window": per_window,
         "per_class": per_class,
         "id_switches": [switch for video in videos for switch in video.switches],
+        **_where_it_fails(videos, protocol),
     }
 
 
@@ -103,11 +129,18 @@ def format_report(report: Report) -> str:
     for name, row in report["per_class"].items():
         lines.append(line(name, [row["VPQ"], *row["per_window"].values(), *map(row.get, singles)]))
     lines.append("")
-    for name, suffix in (("all", ""), ("things", "_th"), ("stuff", "_st")):
+    for name, suffix in _NAMES.items():
         vpq = [row[f"VPQ{suffix}"] for row in (report, *report["per_window"].values())]
         lines.append(line(name, [*vpq, *(report[key + suffix] for key in singles[:3])]))
     totals = [f"{key} {cell(report[key]).strip()}" for key in ("STQ", "AQ", "IoU", "mIoU")]
     lines.append("   ".join([*totals, f"id switches {len(report['id_switches'])}"]))
+    lines += ["", line("lost", ["missed", "false", "cut", "linked"])]
+    lines += [line(f" {name}", report["lost"][f"VPQ{s}"].values()) for name, s in _NAMES.items()]
+    videos = sorted((row["VPQ"] or 0, name) for name, row in report["per_video"].items())
+    if len(videos) > 1:
+        lines.append("worst videos: " + ", ".join(f"{n} ({vpq:.1f})" for vpq, n in videos[:5]))
+    for row in report["worst_frames"][:3]:
+        lines.append("worst frame: {video}/{frame}, {missed} missed, {false} false".format(**row))
     if report.get("unlabelled_predictions"):
         lines.append(
             f"{report['unlabelled_predictions']} predictions have no label and were left out"

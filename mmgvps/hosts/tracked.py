@@ -59,8 +59,9 @@ class TrackedPanoptic(OnlineSegmentor):
         detector: Config,
         tracker: Config,
         base: str | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(classes, data_preprocessor, tracker)
+        super().__init__(classes, data_preprocessor, tracker, **options)
         stock, space = build_detector(detector, base), self.label_space
         counts = (stock.num_things_classes, stock.num_stuff_classes)
         if counts != (space.num_things, len(space) - space.num_things):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ImageColor
 
 from mmgvps.errors import InputError
@@ -112,7 +113,7 @@ class LabelSpace:
         indices, numbers = split_codes(runs.values)
         return runs.map(lambda _: segments_of(self.ids[indices], numbers))
 
-    def is_thing(self, segments: np.ndarray) -> np.ndarray:
+    def is_thing(self, segments: ArrayLike) -> np.ndarray:
         return self.indices[classes_of(segments)] < self.num_things
 
     def is_instance(self, segments: np.ndarray) -> np.ndarray:

@@ -291,7 +291,7 @@ visualizer = dict(type="Visualizer", name="tb", vis_backends=[dict(type="Tensorb
     state = checkpoints.read_checkpoint(tmp_path / "iter_2.pth")[0]["optimizer"]["state"]
     assert state[0]["step"] == 1
     events = EventAccumulator(str(next(tmp_path.glob("*/vis_data")))).Reload()
-    assert {"loss", "VPQ"} <= set(events.Tags()["scalars"])
+    assert {"loss", "val/VPQ"} <= set(events.Tags()["scalars"])
 
 
 def test_training_stops_early_when_vpq_stalls(tmp_path, cli):

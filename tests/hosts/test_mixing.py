@@ -22,30 +22,34 @@ from mmgvps.registry import MODELS
 pytestmark = pytest.mark.usefixtures("scope")
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 SHORT += [f"{stage}_dataloader.dataset.count=4" for stage in ("train", "val")]
+STEPS = 60
+LEARN = [f"train_cfg.max_iters={STEPS}", "train_dataloader.batch_size=2"]
 TRACKED = "gvps_tracked-mask2former.py"
 
 
 @pytest.mark.parametrize(
-    ("host", "name", "score"),
+    ("host", "name", "score", "least"),
     [
-        ("mmdet", "mmdet_kernel-head_instances.py", "coco/segm_mAP"),
-        ("mmdet", "mmdet_kernel-head_panoptic.py", "PQ_st"),
-        ("mmdet", "mmdet_fcos_colour-depth.py", "coco/bbox_mAP"),
-        ("mmsegmentation", "mmseg_stuff-kernels.py", "mIoU"),
+        ("mmdet", "mmdet_kernel-head_instances.py", "coco/segm_mAP_50", 0.02),
+        ("mmdet", "mmdet_kernel-head_panoptic.py", "PQ_st", 20),
+        ("mmdet", "mmdet_fcos_colour-depth.py", "coco/bbox_mAP_50", 0.02),
+        ("mmsegmentation", "mmseg_stuff-kernels.py", "mIoU", 30),
     ],
 )
-def test_it_trains_under_its_hosts_script(host, name, score, tmp_path, cli, monkeypatch):
+def test_it_trains_under_its_hosts_script(host, name, score, least, tmp_path, cli, monkeypatch):
     """The config is a user's own, which inherits from ours."""
     eager = "dict(score_thr=0.0, centre_thr=0.0, mask_thr=0.3, max_things=4)"
     text = f'_base_ = __import__("mmgvps").config_file("{name}")\n'
     text += f"model = dict(test_cfg={eager if 'kernel-head' in name else 'dict(score_thr=0.0)'})"
     config = trees.save(tmp_path / "mine.py", text)
     log = mim(tmp_path, "train", host, config, "--work-dir", "w", "--cfg-options", *SHORT)
-    (value,) = re.findall(rf"Iter\(val\).* {score}: (\S+)", log)
+    assert re.search(rf"Iter\(val\).* {score}: ", log)
     monkeypatch.chdir(tmp_path)
-    cli("test", config, "w/iter_2.pth", "--work-dir", "t")
+    # Two steps score 0, so it goes on for a while under our script.
+    cli("train", config, "--work-dir", "more", "--cfg-options", *LEARN)
+    cli("test", config, f"more/iter_{STEPS}.pth", "--work-dir", "t")
     (scores,) = (tmp_path / "t").glob("*/*.json")
-    assert json.loads(scores.read_text())[score] == pytest.approx(float(value), abs=0.02)
+    assert json.loads(scores.read_text())[score] > least
 
 
 def labelled():

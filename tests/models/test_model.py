@@ -79,7 +79,7 @@ def test_every_config_trains_and_predicts(path):
     assert result.prediction.shape == (50, 70)
     assert (
         {thing.track for thing in result.prediction.objects()}
-        == set(result.pred_instances.ids.tolist())
+        == set(result.pred_instances.instances_id.tolist())
         != set()
     )
 
@@ -100,7 +100,11 @@ def test_parts_switch_by_config(overrides):
     losses = learn(model, models.batch(models.clip(), models.clip(0)))
     assert ("loss_box" in losses) == ("head__box_branch" not in overrides)
     first, _ = predict(model)
-    assert first.pred_instances.ids.tolist() == list(range(1, len(first.pred_instances) + 1)) != []
+    assert (
+        first.pred_instances.instances_id.tolist()
+        == list(range(1, len(first.pred_instances) + 1))
+        != []
+    )
 
 
 @pytest.mark.parametrize("fill", [0, 255, 256 + 13, "speck"])

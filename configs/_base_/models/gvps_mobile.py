@@ -11,9 +11,7 @@ model = dict(
             float32=["conv_stem", "blocks.0", "blocks.1"],
         ),
         depth=None,
-        fpn=dict(
-            in_channels=[24, 40, 112, 960], out_channels=64, num_outs=5, norm_cfg=dict(type="BN")
-        ),
+        fpn=dict(out_channels=64, num_outs=5, norm_cfg=dict(type="BN")),
     ),
     neck=None,
     head=dict(

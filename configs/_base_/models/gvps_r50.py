@@ -14,7 +14,7 @@ model = dict(
         depth=dict(type="TimmBackbone", name="resnet50.a1_in1k", in_channels=1),
         fpn=dict(
             type="mmdet.FPN",
-            in_channels=[256, 512, 1024, 2048],
+            in_channels=[256, 512, 1024, 2048],  # unless the backbone is timm's
             out_channels=256,
             num_outs=6,
             add_extra_convs="on_output",

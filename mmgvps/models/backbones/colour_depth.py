@@ -1,11 +1,10 @@
 """The two-branch encoder of section 3."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from mmengine.model import BaseModule, Sequential
 from torch import Tensor
 
+from mmgvps.models.backbones.timm_backbone import TimmBackbone
+from mmgvps.models.layers.building import Config
 from mmgvps.registry import MODELS
 
 
@@ -16,17 +15,19 @@ class ColourDepthBackbone(BaseModule):
     Args:
         colour: Any backbone that takes three channels.
         depth: Any backbone that takes one channel, or None.
-        depth_fpn: Needed only when the depth backbone's widths differ from the colour one's.
+        fpn: Its `in_channels` follow from a `TimmBackbone`, and must be given for any other.
+        depth_fpn: By default the same.
     """
 
     def __init__(
         self,
-        colour: Mapping[str, Any],
-        fpn: Mapping[str, Any],
-        depth: Mapping[str, Any] | None = None,
-        depth_fpn: Mapping[str, Any] | None = None,
+        colour: Config,
+        fpn: Config,
+        depth: Config | None = None,
+        depth_fpn: Config | None = None,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.colour = _branch(colour, fpn)
         self.depth = _branch(depth, depth_fpn or fpn) if depth else None
 
@@ -39,5 +40,7 @@ class ColourDepthBackbone(BaseModule):
         return tuple(colour.lerp(depth, 0.5) for colour, depth in levels)
 
 
-def _branch(encoder: Mapping[str, Any], fpn: Mapping[str, Any]) -> Sequential:
-    return Sequential(MODELS.build(dict(encoder)), MODELS.build(dict(fpn)))
+def _branch(encoder: Config, fpn: Config) -> Sequential:
+    network = MODELS.build(dict(encoder))
+    widths = {"in_channels": network.channels} if isinstance(network, TimmBackbone) else {}
+    return Sequential(network, MODELS.build({**fpn, **widths}))

@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 
 import torch.nn.functional as F
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmgvps.models.layers.building import Config
 from mmgvps.models.layers.towers import ConvUnit, Norm, Tower, output_conv
 from mmgvps.registry import MODELS
 
 
 @MODELS.register_module()
-class PositionBranch(nn.Module):
+class PositionBranch(BaseModule):
     """The paper's position head: logits of thing centres and of each class's region.
 
     Args:
@@ -29,8 +31,9 @@ class PositionBranch(nn.Module):
         depth: int = 3,
         deformable: bool = False,
         prior: float = 0.1,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.tower = Tower(in_channels, channels, depth, norm, levels, deformable)
         self.split = [num_things, num_classes]
         self.out = output_conv(channels, sum(self.split), 3, math.log(prior / (1 - prior)))
@@ -40,7 +43,7 @@ class PositionBranch(nn.Module):
 
 
 @MODELS.register_module()
-class KernelBranch(nn.Module):
+class KernelBranch(BaseModule):
     """The paper's kernel head: a vector per cell, and its embeddings for things and for stuff."""
 
     def __init__(
@@ -52,8 +55,9 @@ class KernelBranch(nn.Module):
         channels: int = 256,
         depth: int = 3,
         coordinates: bool = True,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.channels = channels
         self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
         self.out = output_conv(channels, channels, 3)
@@ -68,7 +72,7 @@ class KernelBranch(nn.Module):
 
 
 @MODELS.register_module()
-class BoxBranch(nn.Module):
+class BoxBranch(BaseModule):
     """For each cell, the box of an object centred there: [B, 4, h, w], see `Level`.
 
     Args:
@@ -85,8 +89,9 @@ class BoxBranch(nn.Module):
         depth: int = 3,
         start_size: float = 8.0,
         coordinates: bool = True,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.tower = Tower(in_channels, channels, depth, norm, levels, coordinates=coordinates)
         self.out = box_conv(channels, start_size)
 
@@ -101,7 +106,7 @@ def box_conv(channels: int, start_size: float) -> nn.Conv2d:
 
 
 @MODELS.register_module()
-class FeatureEncoder(nn.Module):
+class FeatureEncoder(BaseModule):
     """Semantic FPN over P2..P5, then convolutions that give the mask features at stride 4.
 
     Args:
@@ -119,8 +124,9 @@ class FeatureEncoder(nn.Module):
         out_norm: bool = False,
         deformable: bool = False,
         coordinates: bool = True,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.channels = channels
         self.scales = nn.ModuleList(
             nn.ModuleList(

@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import torch
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmgvps.models.heads.branches import KernelBranch, box_conv
 from mmgvps.models.heads.levels import ELLIPSE
+from mmgvps.models.layers.building import Config
 from mmgvps.models.layers.towers import Norm, Tower, output_conv
 from mmgvps.registry import MODELS
 
@@ -36,7 +38,7 @@ class StreetKernelBranch(KernelBranch):
 
 
 @MODELS.register_module()
-class FineBranch(nn.Module):
+class FineBranch(BaseModule):
     """Centres, kernels and boxes at stride 4, for things too small for P3.
 
     It reads the encoder's merged features, so it needs no deep tower of its own.
@@ -55,8 +57,9 @@ class FineBranch(nn.Module):
         channels: int = 48,
         depth: int = 2,
         prior: float = 0.01,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.largest = largest
         self.tower = Tower(in_channels, channels, depth, norm)
         self.centres = output_conv(channels, num_things, 1, math.log(prior / (1 - prior)))

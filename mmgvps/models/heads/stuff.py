@@ -50,8 +50,9 @@ class StuffKernels(BaseModule):
         loss_pixel: Config | None = None,
         stuff_pooling: Literal["map", "region"] = "map",
         stuff_thr: float = 0.1,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         if stuff_pooling not in ("map", "region"):
             raise InputError(f"stuff_pooling is 'map' or 'region', not {stuff_pooling!r}")
         self.stuff_pooling, self.stuff_thr = stuff_pooling, stuff_thr

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmgvps.geometry.warping import warp_features
-from mmgvps.models.layers.building import MASK_STRIDE
+from mmgvps.models.layers.building import MASK_STRIDE, Config
 from mmgvps.models.necks.base import Neck
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
@@ -23,8 +23,10 @@ class GatedFusion(Neck):
     where the flow failed.
     """
 
-    def __init__(self, channels: int = 256, hidden: int = 128) -> None:
-        super().__init__()
+    def __init__(
+        self, channels: int = 256, hidden: int = 128, init_cfg: Config | None = None
+    ) -> None:
+        super().__init__(init_cfg)
 
         def unit(inputs: int) -> list[nn.Module]:
             conv = nn.Conv2d(inputs, hidden, 3, padding=1, bias=False)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmgvps.geometry.warping import warp_features
+from mmgvps.models.layers.building import Config
 from mmgvps.models.necks.base import Neck
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
@@ -21,8 +22,10 @@ class TemporalFusion(Neck):
             starts from He initialisation.
     """
 
-    def __init__(self, channels: int = 256, zero_init: bool = False) -> None:
-        super().__init__()
+    def __init__(
+        self, channels: int = 256, zero_init: bool = False, init_cfg: Config | None = None
+    ) -> None:
+        super().__init__(init_cfg)
 
         def conv(inputs: int, size: int = 1) -> nn.Conv2d:
             layer = nn.Conv2d(inputs, channels, size, padding=size // 2)

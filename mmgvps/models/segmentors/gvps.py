@@ -31,6 +31,7 @@ class GVPS(OnlineSegmentor):
     Args:
         neck: Temporal fusion, or None.
         previous_gradient: Train through the previous frame too. False saves memory and time.
+        options: The other arguments of `OnlineSegmentor`.
     """
 
     runtime: Network | None = None  # a faster or exported form of `network`
@@ -44,8 +45,9 @@ class GVPS(OnlineSegmentor):
         tracker: Config,
         neck: Config | None = None,
         previous_gradient: bool = True,
+        **options: Any,
     ) -> None:
-        super().__init__(classes, data_preprocessor, tracker)
+        super().__init__(classes, data_preprocessor, tracker, **options)
         self.backbone = build(backbone)
         self.neck = build(neck) if neck else None
         self.head = build_as(Head, head, classes=self.label_space)

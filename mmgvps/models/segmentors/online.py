@@ -10,6 +10,7 @@ from torch import Tensor
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes, load_classes
 from mmgvps.models.layers.building import Config, build, build_as
+from mmgvps.models.segmentors.mmdet_results import add_results
 from mmgvps.models.segmentors.stream import Stream
 from mmgvps.models.trackers.base import Tracker
 from mmgvps.structures.panoptic import Runs
@@ -21,10 +22,19 @@ class OnlineSegmentor(BaseModel):
 
     Args:
         classes: A label space's name, a JSON file or a list of COCO category records.
+        dense_masks: Give `pred_instances` a mask each, which takes N x H x W bytes a frame.
     """
 
-    def __init__(self, classes: Classes, data_preprocessor: Config, tracker: Config) -> None:
-        super().__init__(build(data_preprocessor))
+    def __init__(
+        self,
+        classes: Classes,
+        data_preprocessor: Config,
+        tracker: Config,
+        dense_masks: bool = False,
+        init_cfg: Config | None = None,
+    ) -> None:
+        super().__init__(build(data_preprocessor), init_cfg)
+        self.dense_masks = dense_masks
         self.label_space, self.tracker = load_classes(classes), build_as(Tracker, tracker)
         self._expected: tuple[str, int] | None = None
 
@@ -58,5 +68,6 @@ class OnlineSegmentor(BaseModel):
                 )
             self._expected = (sample.video, sample.position + 1)
             results = self.step(inputs[i : i + 1], sample, self._stream)
-            sample.prediction, sample.pred_instances = results
+            add_results(sample, *results, self.label_space, self.dense_masks)
+            del sample.frame  # or every metric that keeps samples would keep the video
         return list(samples)

@@ -6,6 +6,7 @@ import numpy as np
 from mmengine.structures import InstanceData
 from scipy.optimize import linear_sum_assignment
 
+from mmgvps.models.layers.building import Config
 from mmgvps.models.trackers.base import Tracker, Tracks
 from mmgvps.models.trackers.masks import Patch, Warp, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
@@ -59,8 +60,9 @@ class KernelFlowTracker(Tracker):
         threshold: float = 0.9,
         max_missed: int = 2,
         same_class: bool = False,
+        init_cfg: Config | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.kernel_weight, self.iou_weight, self.threshold = kernel_weight, iou_weight, threshold
         self.max_missed, self.same_class = max_missed, same_class
 
