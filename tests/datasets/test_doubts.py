@@ -10,8 +10,10 @@ from mmgvps.datasets.packing import PackClip
 from mmgvps.datasets.readers.mots import KittiMots
 from mmgvps.datasets.readers.vipseg import VipSeg
 from mmgvps.datasets.resizing import LimitSize, ResizeSides
+from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.errors import InputError
 from mmgvps.io.label_maps import read_step
+from mmgvps.structures.camera import Camera
 from mmgvps.structures.label_space import LabelSpace
 
 
@@ -66,3 +68,14 @@ def test_a_colour_is_taken_as_tools_write_it(colour):
 def test_an_unknown_mode_is_refused(scope):
     with pytest.raises(InputError, match="not 'test'"):
         models.tiny()(None, mode="test")
+
+
+def test_a_data_sets_frames_have_their_times(scope):
+    steps = [{"type": "LoadClip"}, {"type": "PackClip"}]
+    frame = VideoDataset({"type": "SyntheticStreet", "fps": 4}, steps)[2]["data_samples"].frame
+    assert (frame.time, frame.elapsed) == (0.5, 0.25)
+
+
+def test_resizing_scales_the_camera():
+    clip = {"img": np.zeros((40, 80, 3), np.uint8), "camera": Camera(100, 0.5, (39.5, 19.5))}
+    assert LimitSize(20 * 40)(clip)["camera"] == Camera(50, 0.5, (19.5, 9.5))

@@ -33,6 +33,7 @@ def counts(*guesses, video="v", truth=TRUTH):
         (["5550000000"] * 2, [0, 0, 25, 0]),
         (["5555000000", "6666000000"], [0, 0, 0, 100]),
         (["5550000000", "6660000000"], [0, 0, 25, 75]),
+        (["5555000000", "0006660000"], [100 / 3, 200 / 3, 0, 0]),  # 6 is mostly on the road
     ],
 )
 def test_each_fault_has_its_share(guesses, lost):

@@ -73,3 +73,10 @@ def test_a_bonnet_has_no_holes_and_does_not_float():
     chance = np.zeros((40, 60))
     chance[30:], chance[35:37, 20:40], chance[:18] = 1, 0, 1
     assert np.array_equal(merging.bonnet(chance), np.indices((40, 60))[0] >= 30)
+
+
+def test_a_rider_needs_a_two_wheeler():
+    names = {"person": CAR, "rider": RIDER, "bicycle": BICYCLE, "motorcycle": BICYCLE}
+    for below, label in ((BICYCLE, RIDER), (ROAD, CAR)):
+        seen = chances((0, 0, 10, 20, RIDER), (0, 20, 10, 30, below))
+        assert merging.seated(thing(0, 0, 10, 20, RIDER), seen, names)[0].label == label

@@ -229,3 +229,16 @@ def test_the_resnet_50_panoptic_fcn_has_its_published_size():
         sum(value.numel() for key, value in values.items() if "num_batches" not in key)
         == 38_510_124
     )
+
+
+def test_a_trackers_loss_is_trained_and_its_features_reach_it():
+    model, seen = models.tiny(**EAGER), []
+    tracker, update = model.tracker, model.tracker.update
+    tracker.describe = lambda pyramid: {"first": pyramid[0]}
+    tracker.loss = lambda pyramid, samples: {"loss_mine": pyramid[0].mean()}
+    tracker.update = lambda *arguments: seen.append(arguments) or update(*arguments)
+    assert "loss_mine" in learn(model, models.batch(models.clip()))
+    predict(model)
+    _, frame, found = seen[1]
+    assert found.features["first"].shape == (1, 32, 16, 32)
+    assert frame.image.shape == (64, 128, 3) and frame.flow and frame.depth.any()

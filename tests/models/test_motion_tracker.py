@@ -80,3 +80,17 @@ def test_a_long_gap_between_frames_moves_the_prediction_further():
     for x in range(0, 40, 8):
         step(tracker, x, elapsed=0.1)
     assert step(tracker, 40, 112, elapsed=1.0)[0] == [2, 1]
+
+
+def test_the_class_settles_what_motion_cannot():
+    for labels, expected in (([1, 2], [1]), ([2, 1], [2])):
+        tracker = Following(MotionTracker())
+        step(tracker, 80, 100, labels=labels)
+        assert step(tracker, 90, labels=[1])[0] == expected
+
+
+def test_a_position_is_expected_where_its_scene_flow_leads():
+    tracker = Following(MotionTracker())
+    step(tracker, 90, positions=[[0.0, 0, 10]], shifts=[[0.0, 0, 8]])
+    places = {"positions": [[0.0, 0, 10], [0, 0, 18]], "shifts": np.zeros((2, 3))}
+    assert step(tracker, 80, 100, **places)[0] == [2, 1]
