@@ -2,7 +2,6 @@
 
 The first round learns from KITTI's labelled stills. Each later one adds the dashcam stills listed
 in teacher_hints.json, labelled by the round before, by SAM in their boxes, and by their hints.
-The result averages the last two rounds, since the last alone takes more persons for riders.
 The hints are model-made, from looking at the pictures: in percent of the image, the height of the
 bonnet's edge at the left, middle and right, and rectangles of one class.
 """
@@ -96,8 +95,6 @@ def main() -> None:
                 teacher = Teacher(read_decoder(paths[number - 1]), SPACE, encoder, "")
                 views += dashcam_views(teacher, store, args.dashcam, first=number == 1)
             write_decoder(path, fit(SPACE, encoder, views, steps, ABOUT))
-    shipped = read_decoder(paths[-1]).extend(read_decoder(paths[-2]))
-    write_decoder(args.work / "street.safetensors", shipped)
 
 
 if __name__ == "__main__":

@@ -25,18 +25,26 @@ def _unit(inputs: int, outputs: int, size: int) -> nn.Module:
     return nn.Sequential(conv, nn.GroupNorm(8, outputs), nn.GELU())
 
 
-class Member(nn.Module):
-    """Carries DINOv2's features down SAM's levels to stride 4."""
+class Decoder(nn.Module):
+    """Carries DINOv2's features down SAM's levels to stride 4.
 
-    def __init__(self, classes: int, channels: Sequence[int]) -> None:
+    Args:
+        channels: Of each of the `Encoder`'s outputs.
+        about: What it was trained on: the names of its `backbone` and `segmenter`, and its `data`.
+    """
+
+    def __init__(
+        self, space: LabelSpace, channels: Sequence[int], about: Mapping[str, Any]
+    ) -> None:
         super().__init__()
+        self.space, self.channels, self.about = space, list(channels), dict(about)
         self.meaning = nn.Sequential(nn.Dropout2d(0.2), _unit(channels[3], 256, 1))
         self.top_down = nn.ModuleList(
             nn.Conv2d(above, own, 1) for own, above in zip(WIDTHS, (*WIDTHS[1:], 256), strict=True)
         )
         self.lateral = nn.ModuleList(_unit(c, w, 1) for c, w in zip(channels, WIDTHS, strict=False))
         self.mix = nn.ModuleList(_unit(width, width, 3) for width in WIDTHS)
-        self.coarse, self.fine = (nn.Conv2d(width, classes, 1) for width in (256, WIDTHS[0]))
+        self.coarse, self.fine = (nn.Conv2d(width, len(space), 1) for width in (256, WIDTHS[0]))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -48,24 +56,6 @@ class Member(nn.Module):
             merged = above + self.mix[i](above + self.lateral[i](features[i]))
         base = F.interpolate(coarse, merged.shape[2:], mode="bilinear")
         return (base + self.fine(merged)).float(), coarse.float()
-
-
-class Decoder(nn.ModuleList):
-    """The mean logits of members that were trained apart.
-
-    Args:
-        channels: Of each of the `Encoder`'s outputs.
-        about: What it was trained on: the names of its `backbone` and `segmenter`, and its `data`.
-    """
-
-    def __init__(
-        self, space: LabelSpace, channels: Sequence[int], about: Mapping[str, Any], members: int = 1
-    ) -> None:
-        super().__init__(Member(len(space), channels) for _ in range(members))
-        self.space, self.channels, self.about = space, list(channels), dict(about)
-
-    def forward(self, features: Sequence[Tensor]) -> Tensor:
-        return torch.stack([member(features)[0] for member in self]).mean(0)
 
 
 def write_decoder(path: Path, decoder: Decoder) -> None:
@@ -84,10 +74,8 @@ def read_decoder(path: Path) -> Decoder:
         if header["format"] > FORMAT:
             raise InputError(f"has format {header['format']}, which needs a newer mmgvps")
         space = LabelSpace.from_records(header["classes"])
-        weights = load_file(path)
-        members = len({key.partition(".")[0] for key in weights})
-        decoder = Decoder(space, header["channels"], header["about"], members)
-        decoder.load_state_dict(weights)
+        decoder = Decoder(space, header["channels"], header["about"])
+        decoder.load_state_dict(load_file(path))
         if not {"backbone", "segmenter"} <= decoder.about.keys():
             raise InputError("does not name the networks that it was trained on")
         decoder.about["name"] = path.name

@@ -64,7 +64,7 @@ def fit(
             features = [x.to(device, dtype) for x in read_features(views[number].features)]
             places, wanted = (x.to(device) for x in _sample(views[number].classes, weights, random))
             with torch.autocast(device.type, dtype, dtype != torch.float32):
-                outputs = decoder[0](features)
+                outputs = decoder(features)
             fine, coarse = (
                 F.grid_sample(logits, places, padding_mode="border", align_corners=False)[0, :, 0].T
                 for logits in outputs

@@ -124,7 +124,7 @@ class Teacher:
             raise InputError(f"{self.decoder.about['name']}: does not fit {self.encoder.names}")
         device, dtype = self.encoder.device, self.encoder.dtype
         with torch.autocast(device.type, dtype, dtype != torch.float32):
-            logits = F.pad(self.decoder(features)[0].permute(1, 2, 0), (0, 1), value=-1e4)
+            logits = F.pad(self.decoder(features)[0][0].permute(1, 2, 0), (0, 1), value=-1e4)
         rows = self.decoder.space.indices[self.space.ids[:-1]].tolist()
         cells = logits[None, ..., rows].contiguous().permute(0, 3, 1, 2)  # channels last
         pixels = F.interpolate(cells, shape[:2], mode="bilinear")[0].permute(1, 2, 0)
