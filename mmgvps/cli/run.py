@@ -49,7 +49,7 @@ def _configure(args: argparse.Namespace) -> Any:
     config.merge_from_dict(parse_settings(args.cfg_options))
     config.launcher = args.launcher
     config.work_dir = args.work_dir or config.get("work_dir", f"work_dirs/{Path(args.config).stem}")
-    config.setdefault("runner_type", "VideoRunner")
+    config.setdefault("runner_type", "mmgvps.VideoRunner")
     return config
 
 

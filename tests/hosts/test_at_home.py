@@ -43,7 +43,7 @@ test_evaluator = [
     (scores,) = (json.loads(path.read_text()) for path in (tmp_path / "w").glob("*/*.json"))
     assert scores["coco/bbox_mAP_50"] > 0.01 and scores["coco/segm_mAP_50"] > 0.01
     drawn = cv2.imread(str(next((tmp_path / "w").rglob("drawn/000000.png"))))
-    assert drawn.shape == (64, 128, 3) and (drawn != trees.shots()[0].left[..., ::-1]).mean() > 0.5
+    assert drawn.shape == (64, 256, 3) and (drawn[:, 128:] != drawn[:, :128]).mean() > 0.5
     first, *_ = pickle.loads((tmp_path / "dump.pkl").read_bytes())
     things, codes = first["pred_track_instances"], first["pred_panoptic_seg"]["sem_seg"]
     wanted = (things["labels"] + 1000 * things["instances_id"]).view(-1, 1, 1)
