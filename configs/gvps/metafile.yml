@@ -44,11 +44,23 @@ Models:
     Config: configs/gvps/gvps_street.py
     Metadata:
       Training Data: KITTI
+    Results:
+      - Task: Panoptic Segmentation
+        Dataset: KITTI stills
+        Metrics:
+          PQ: 44.0
+    Weights: mmgvps/weights/street.safetensors
   - Name: gvps_tiny_synthetic
     In Collection: GVPS
     Config: configs/gvps/gvps_tiny_synthetic.py
     Metadata:
       Training Data: Synthetic street
+    Results:
+      - Task: Video Panoptic Segmentation
+        Dataset: Synthetic street
+        Metrics:
+          VPQ: 76.4
+    Weights: mmgvps/weights/synthetic.safetensors
   - Name: panoptic-fcn-box_r50_cityscapes
     In Collection: GVPS
     Config: configs/gvps/panoptic-fcn-box_r50_cityscapes.py

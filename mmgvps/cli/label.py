@@ -75,14 +75,15 @@ def label(args: argparse.Namespace) -> None:
     clips = open_clips(args.inputs, args.every, args.stills, args.bits)
     given = GivenBoxes(args.boxes) if args.boxes else None
 
-    from mmgvps.labelling.dataset import LabelledSet
+    from mmgvps.labelling.dataset import LabelledSet, with_stored_things
     from mmgvps.labelling.decoder import STREET, read_decoder
     from mmgvps.labelling.features import Encoder
     from mmgvps.labelling.job import Job, needs_detector
     from mmgvps.labelling.teacher import Teacher, without_own_vehicle
 
     decoder, detects = read_decoder(args.decoder or STREET), needs_detector(clips, given)
-    space = given.extend(decoder.space) if given else decoder.space
+    space = with_stored_things(decoder.space, args.out)
+    space = given.extend(space) if given else space
     target = LabelledSet(
         args.out, args.split, space if args.own_vehicle else without_own_vehicle(space)
     )

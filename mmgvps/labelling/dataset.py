@@ -17,13 +17,24 @@ from mmgvps.io.files import blaming, files_by_stem, read_json, write_bytes, writ
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image, read_pixels
 from mmgvps.io.label_maps import write_step
 from mmgvps.io.mots import mot_lines
-from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.label_space import Category, LabelSpace
 from mmgvps.structures.panoptic import Runs
 from mmgvps.structures.video import StoredFrame
 from mmgvps.visualization.contact_sheet import contact_sheet
 
 FORMAT = 1
+CLASSES = "classes.json"
 QUALITY = 95  # of the JPEGs that a video file's frames become
+
+
+def _stored_classes(root: Path) -> tuple[Category, ...]:
+    return load_classes(root / CLASSES).categories if (root / CLASSES).is_file() else ()
+
+
+def with_stored_things(space: LabelSpace, root: Path) -> LabelSpace:
+    """With the things that the boxes of earlier runs have added to the data set at `root`."""
+    added = tuple(c for c in _stored_classes(root) if c.is_thing and c.id not in space.ids)
+    return LabelSpace.from_records(space.to_records() + LabelSpace(added).to_records())
 
 
 class LabelledSet:
@@ -38,17 +49,21 @@ class LabelledSet:
                 self.manifest |= read_json(path)
                 if (version := self.manifest["format"]) > FORMAT:
                     raise InputError(f"has format {version}, which needs a newer mmgvps")
-        path = root / "classes.json"
-        if path.is_file() and (known := load_classes(path)) != space:
-            raise InputError(f"{path}: has {known}, but these labels have {space}; change --out")
+        known = _stored_classes(root)
+        added = set(space.categories) - set(known or space.categories)
+        if not set(known) <= set(space.categories) or not all(c.is_thing for c in added):
+            raise InputError(
+                f"{root / CLASSES}: has {LabelSpace(known)}, but these labels have {space}; "
+                "change --out"
+            )
 
     def open(self, teacher: list[dict[str, str]]) -> None:
         """Record the classes, and the models that are about to add labels."""
         if teacher not in self.manifest["teachers"]:
             self.manifest["teachers"].append(teacher)
         write_json(self.root / MODEL_LABELLED, self.manifest, indent=1)
-        if not (self.root / "classes.json").is_file():
-            write_json(self.root / "classes.json", self.space.to_records())
+        if _stored_classes(self.root) != self.space.categories:
+            write_json(self.root / CLASSES, self.space.to_records())
 
     def folders(self, video: str) -> list[str]:
         return [f"{kind}/{self.split}/{video}" for kind in ("images", "panoptic_maps")]

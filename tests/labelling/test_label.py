@@ -149,6 +149,9 @@ def test_boxes_go_to_their_frames_and_may_name_new_things(desk, cli):
     assert [space.categories[box.label].name for box in (car, cone)] == ["car", "cone"]
     assert car.corners.tolist() == [370, 10, 384, 30] and others == [None] * 3
     assert cone.corners.tolist() == [1, 1, 5, 4] and cone.mask.all()
+    cli("label", "loose/b.png", "--out", "set", "--split", "val")
+    assert KittiStep("set").label_space == space
+    del Oracle.calls[-1]
     cli("label", "drive.mp4", "--out", "cvat", "--boxes", boxes_file(desk, "frame_000002.PNG"))
     assert [bool(boxes) for boxes in Oracle.calls[4:]] == [False, False, True, False, False, False]
 
