@@ -135,12 +135,9 @@ def test_mim_lists_searches_and_runs(tmp_path):
     assert "mmgvps" in mim(tmp_path, "list")
     listing = mim(tmp_path, "search", "mmgvps", "--display-width", 200)
     assert "gvps_v3_r50_cityscapes-vps" in listing
-    assert re.search(
-        r"gvps_tiny_synthetic .* 76\.4 .*synthetic\.safetensors",
-        mim(
-            tmp_path, "search", "mmgvps", "--config", "gvps_tiny_synthetic", "--display-width", 400
-        ),
-    )
+    card = mim(tmp_path, "search", "mmgvps", "--config", "gvps_tiny_synthetic")
+    assert re.search(r"synthetic street/vpq +76\.4\n", card)
+    assert re.search(r"weight +mmgvps/weights/synthetic\.safetensors\n", card)
     mim(tmp_path, "run", "mmgvps", "browse", models.TINY, "--out", "pairs", "--count", 2)
     pictures = [cv2.imread(str(path)) for path in (tmp_path / "pairs").iterdir()]
     assert len(pictures) == 2 and all(picture.shape[1] == 2 * 258 for picture in pictures)
