@@ -22,8 +22,10 @@ MODELS = _node(
     root.MODELS,
     "models.backbones.colour_depth",
     "models.backbones.timm_backbone",
+    "models.backbones.two_way",
     "models.necks.gated_fusion",
     "models.necks.temporal_fusion",
+    "models.heads.aligned_head",
     "models.heads.branches",
     "models.heads.kernel_head",
     "models.heads.street_branches",
@@ -39,7 +41,7 @@ MODELS = _node(
     "hosts.mmseg_head",
     "hosts.tracked",
 )
-DATASETS = _node(root.DATASETS, "datasets.video_dataset", "hosts.data")
+DATASETS = _node(root.DATASETS, "datasets.video_dataset", "datasets.mixture", "hosts.data")
 DATA_SAMPLERS = _node(root.DATA_SAMPLERS, "datasets.sampler")
 TRANSFORMS = _node(
     root.TRANSFORMS,
@@ -60,7 +62,7 @@ HOOKS = _node(root.HOOKS, "engine.show_tracks")
 EVALUATOR = _node(root.EVALUATOR)
 LOG_PROCESSORS = _node(root.LOG_PROCESSORS, "engine.logs")
 MODEL_WRAPPERS = _node(root.MODEL_WRAPPERS)
-OPTIMIZERS = _node(root.OPTIMIZERS)
+OPTIMIZERS = _node(root.OPTIMIZERS, "engine.muon")
 OPTIM_WRAPPER_CONSTRUCTORS = _node(root.OPTIM_WRAPPER_CONSTRUCTORS)
 PARAM_SCHEDULERS = _node(root.PARAM_SCHEDULERS)
 VISBACKENDS = _node(root.VISBACKENDS)

@@ -22,6 +22,7 @@ class RandomWindow:
         on_instance: Probability that the crop holds the box centre of a random instance.
         balance: From 0, where all instances are equally likely, to 1, where all the classes in
             the frame are. Raising it shows rare things more often.
+        pixels: If set, `scales` apply to the image as if it had first been resized to this area.
     """
 
     def __init__(
@@ -31,14 +32,17 @@ class RandomWindow:
         flip: float = 0.5,
         on_instance: float = 1.0,
         balance: float = 0.0,
+        pixels: int | None = None,
     ) -> None:
-        self.size = np.array(size[::-1])
+        self.size, self.pixels = np.array(size[::-1]), pixels
         self.scales, self.flip, self.on_instance, self.balance = scales, flip, on_instance, balance
 
     def __call__(self, clip: Clip) -> Clip:
-        if "right" in clip:
+        if clip.pop("right", None) is not None and "depth" not in clip:
             raise InputError("EstimateDepth must come before RandomWindow in the pipeline")
         scale = np.random.uniform(*self.scales)
+        if self.pixels:
+            scale *= np.sqrt(self.pixels / np.prod(clip["img"].shape[:2]))
         scaled = np.maximum(np.array(clip["img"].shape[1::-1]) * scale, 1).astype(int)
         size = np.minimum(self.size, scaled)
         low, high = np.zeros(2, int), scaled - size

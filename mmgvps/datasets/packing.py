@@ -10,7 +10,7 @@ from mmengine.structures import InstanceData, PixelData
 
 from mmgvps.datasets.loading import Clip, as_frame
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.panoptic import classes_of, codes_of
+from mmgvps.structures.panoptic import BLANK, classes_of, codes_of
 
 
 @TRANSFORMS.register_module()
@@ -51,7 +51,7 @@ def _labels(clip: Clip) -> tuple[InstanceData, PixelData]:
     """An instance's `segments` names it within its video, or is 0 if augmentation made it."""
     truth, space, video = clip["truth"], clip["label_space"], clip["video"]
     segments, _, boxes = truth.regions()
-    indices = space.indices[classes_of(segments)]
+    indices = space.indices[classes_of(segments)] + (segments == BLANK)
     is_instance = space.is_instance(segments)
     codes = codes_of(indices, is_instance.cumsum() * is_instance).astype(np.int32)
     pixels = truth.map(lambda values: codes[np.searchsorted(segments, values)]).dense()

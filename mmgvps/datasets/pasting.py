@@ -10,7 +10,7 @@ import numpy as np
 from mmgvps.datasets.loading import Clip
 from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
-from mmgvps.structures.panoptic import Region, Runs, segments_of
+from mmgvps.structures.panoptic import BLANK, Region, Runs, segments_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class PasteThings:
         space, labels = clip["label_space"], clip["truth"].dense()
         if unknown := self.odds.keys() - {c.name for c in space.categories if c.is_thing}:
             raise InputError(f"PasteThings: {sorted(unknown)} are not things among the {space}")
-        things = clip["truth"].objects()
+        things = [thing for thing in clip["truth"].objects() if thing.segment != BLANK]
         feet = {thing.segment: thing.box[3] for thing in things}
         for thing in things:
             self._remember(clip, labels, thing)

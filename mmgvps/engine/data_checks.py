@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from mmgvps.datasets.mixture import Mixture
 from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.errors import InputError
 from mmgvps.structures.label_space import LabelSpace
 
 
 def check_training_data(dataset: Any, space: LabelSpace | None) -> None:
+    for part in dataset.datasets if isinstance(dataset, Mixture) else ():
+        check_training_data(part, space)
     metainfo = dataset.metainfo
     stated = "categories" in metainfo and LabelSpace.from_records(metainfo["categories"])
     if stated and space and stated != space:

@@ -4,7 +4,7 @@ A *segment* is one uint32: `256 * track + class`. The class is the data set's ow
 void. Track 0 marks stuff or, on a thing class, a crowd. Only this module knows that.
 
 Data samples hold mmdet's *codes* instead, since its tools read those: class index + 1000 * instance
-number, with the number of classes for void.
+number, with the number of classes for void, and one more for `BLANK`.
 """
 
 from collections.abc import Callable
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 VOID = 255
+BLANK = 1 << 8 | VOID  # a segment in training only: void that a model should learn as such
 MAX_TRACK = 2**24 - 1
 _INSTANCE_OFFSET = 1000
 

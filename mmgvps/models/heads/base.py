@@ -34,6 +34,9 @@ class Head(BaseModule):
     def decode(self, proposals: dict[str, Tensor], shape: tuple[int, int]) -> Segmentation:
         """Segment the image, whose unpadded size is `shape`. It may use no weights."""
 
+    def find_down_to(self, score: float) -> None:
+        """Have `decode` keep the things from this score on, if it drops weak ones."""
+
     def class_rows(self, space: LabelSpace) -> dict[str, list[str]]:
         """For each weight that has a row per class, what its rows would stand for with `space`.
 

@@ -147,23 +147,33 @@ def best_classes(scores: Tensor, shape: tuple[int, int]) -> np.ndarray:
 
 
 def segment(
-    proposals: dict[str, Tensor], shape: tuple[int, int], num_things: int, settings: Settings
+    proposals: dict[str, Tensor],
+    shape: tuple[int, int],
+    num_things: int,
+    settings: Settings,
+    blank: bool = False,
 ) -> Segmentation:
-    """The panoptic merge of a head's `propose`: things, then free stuff that is large enough."""
+    """The panoptic merge of a head's `propose`: things, then free stuff that is large enough.
+
+    Args:
+        blank: The last row of `class_scores` is void, and is treated as stuff.
+    """
     proposals = dict(proposals)
     features, class_scores = proposals.pop("features"), proposals.pop("class_scores")
     classes = best_classes(class_scores, shape)
     things = select_things(to_host(proposals), settings)
     on_thing = classes < num_things
     instances, things = paste_things(things, features, on_thing, settings)
-    taken, void = instances > 0, len(class_scores)
+    taken, void = instances > 0, len(class_scores) - blank
     areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     indices = np.arange(256)
-    is_stuff = (indices >= num_things) & (indices < void) & (areas >= settings.stuff_area)
+    is_stuff = (indices >= num_things) & (indices < len(class_scores))
+    too_small = is_stuff & (areas < settings.stuff_area)
+    is_stuff &= ~too_small
+    holes = np.flatnonzero(cv2.LUT(classes, too_small.view(np.uint8)).view(bool) & ~taken)
     classes = cv2.LUT(classes, np.where(is_stuff, indices, void).astype(np.uint8))
     classes[taken] = things.labels[instances[taken] - 1]
     if settings.fill and is_stuff.any():
-        holes = np.flatnonzero((classes == void) & ~on_thing)
         _fill(classes, holes, class_scores, np.flatnonzero(is_stuff))
     return Segmentation(classes, instances, things)
 

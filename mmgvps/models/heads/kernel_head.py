@@ -59,6 +59,9 @@ class PanopticKernelHead(StuffKernels, Head):
             self.box_branch = build(box_branch, in_channels=in_channels, norm=norm, levels=levels)
         self.loss_box = build(loss_box)
 
+    def find_down_to(self, score: float) -> None:
+        self.settings = self.settings.down_to(score)
+
     def class_rows(self, space: LabelSpace) -> dict[str, list[str]]:
         names = [category.name.casefold() for category in space.categories]
         outputs = [f"centre of {name}" for name in names[: space.num_things]] + names

@@ -1,6 +1,6 @@
 """The head's `test_cfg`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -25,3 +25,6 @@ class Settings:
     thing_area: int = 1  # or if it would get fewer pixels
     stuff_area: int = 2048  # smaller stuff segments become void; in pixels
     fill: bool = False  # such segments take their best class among the other stuff instead
+
+    def down_to(self, score: float) -> "Settings":
+        return replace(self, score_thr=min(self.score_thr, score))

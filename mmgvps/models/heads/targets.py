@@ -23,6 +23,7 @@ class Targets:
 
     things: InstanceData
     classes: Tensor  # [B, classes, h, w], soft one-hot; void is 0 in every channel
+    blank: Tensor  # [B, h, w], the share of the void that is known to have no class
     depth: Tensor | None  # [B, h, w], metres
     codes: Tensor  # [B, 4 h, 4 w], in mmdet's coding
 
@@ -37,7 +38,7 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).long()
     indices, numbers = split_codes(taps)
     quarter = torch.full(taps.shape, 0.25, device=device)
-    classes = quarter.new_zeros(batch, num_classes + 1, height, width)
+    classes = quarter.new_zeros(batch, num_classes + 2, height, width)
     classes.scatter_add_(1, indices, quarter)
 
     things = InstanceData.cat([sample.gt_instances for sample in samples]).to(device)
@@ -59,7 +60,7 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     if all("frame" in sample and sample.frame.depth is not None for sample in samples):
         maps = [torch.from_numpy(s.frame.depth[::MASK_STRIDE, ::MASK_STRIDE]) for s in samples]
         depth = pad_stack(maps, (height, width), 0).to(device)
-    return Targets(things[area > 0], classes[:, :num_classes], depth, codes)
+    return Targets(things[area > 0], classes[:, :num_classes], classes[:, -1], depth, codes)
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:

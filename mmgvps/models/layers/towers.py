@@ -32,6 +32,26 @@ def output_conv(inputs: int, outputs: int, size: int, bias: float = 0.0) -> nn.C
     return conv
 
 
+def projection(
+    inputs: int, outputs: int, norm: Norm, size: int = 1, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    """A convolution and its norm, with no activation."""
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2 * dilation, dilation, bias=not norm)
+    return nn.Sequential(conv, build_norm_layer(dict(norm), outputs)[1] if norm else nn.Identity())
+
+
+class Residual(nn.Module):
+    """ResNet's basic block."""
+
+    def __init__(self, channels: int, norm: Norm, dilation: int = 1) -> None:
+        super().__init__()
+        self.first = projection(channels, channels, norm, 3, dilation=dilation)
+        self.second = projection(channels, channels, norm, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.second(self.first(features).relu_()) + features).relu_()
+
+
 class DeformableConv(nn.Conv2d):
     """Modulated deformable 3x3 convolution as sampling and a 1x1 product: no compiled op."""
 

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from mmgvps.registry import MODELS
 
+RAREST = 1e-3  # a class with a smaller share of the pixels weighs no more
+
 
 def dice(probabilities: Tensor, targets: Tensor, inflated: Tensor | None = None) -> Tensor:
     """The dice loss [N, K] of K masks [N, K, P] against each target [N, P].
@@ -66,16 +68,23 @@ class DepthAwareDiceLoss(nn.Module):
 
 @MODELS.register_module()
 class PixelLoss(nn.Module):
-    """Cross-entropy plus dice on the softmax over all classes, which makes the classes compete."""
+    """Cross-entropy plus dice on the softmax over all classes, which makes the classes compete.
 
-    def __init__(self, loss_weight: float = 1.0) -> None:
+    Args:
+        balance: From 0, where all pixels weigh the same, to 1, where all classes of a batch do.
+    """
+
+    def __init__(self, balance: float = 0.0, loss_weight: float = 1.0) -> None:
         super().__init__()
-        self.loss_weight = loss_weight
+        self.balance, self.loss_weight = balance, loss_weight
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Both are [B, classes, P]. Void pixels, whose targets are all 0, are ignored."""
         log_probabilities = logits.log_softmax(1)
-        entropy = -(log_probabilities * targets).sum() / targets.sum().clamp(min=1)
+        areas = targets.sum((0, 2))
+        weights = (areas / areas.sum().clamp(min=1) + RAREST) ** -self.balance
+        entropy = -(log_probabilities * targets).sum((0, 2)) @ weights
+        entropy = entropy / (areas @ weights).clamp(min=1)
         labelled = log_probabilities.exp() * targets.sum(1, keepdim=True)
         present = targets.flatten(0, 1).sum(1) > 0
         overlap = dice(labelled.flatten(0, 1)[:, None], targets.flatten(0, 1))[:, 0]
