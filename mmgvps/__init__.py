@@ -1,5 +1,6 @@
 """Geometry-aided video panoptic segmentation for MMDetection and MMSegmentation."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,10 @@ from mmgvps.errors import InputError
 
 if TYPE_CHECKING:
     from mmgvps.apis.inferencer import VPSInferencer
+    from mmgvps.apis.results import read_results
 
 __version__ = "0.1.0"
-__all__ = ["VPSInferencer", "__version__", "config_file"]
+__all__ = ["VPSInferencer", "__version__", "config_file", "read_results"]
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -26,8 +28,6 @@ def config_file(name: str) -> str:
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `mmgvps eval` and `--help` start without torch.
-    if name == "VPSInferencer":
-        from mmgvps.apis.inferencer import VPSInferencer
-
-        return VPSInferencer
+    if module := {"VPSInferencer": "inferencer", "read_results": "results"}.get(name):
+        return getattr(import_module(f"mmgvps.apis.{module}"), name)
     raise AttributeError(f"module 'mmgvps' has no attribute {name!r}")

@@ -1,7 +1,8 @@
 """Video panoptic segmentation from Python."""
 
-import math
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,24 @@ import torch
 from mmengine.dataset import pseudo_collate
 
 from mmgvps.apis.loading import frame_pipeline, load_model
-from mmgvps.apis.recording import Recording
+from mmgvps.apis.plan import DEFAULT, Plan
+from mmgvps.apis.recording import Frames, Recording
+from mmgvps.apis.results import Result
+from mmgvps.apis.snapshots import VideoState
+from mmgvps.apis.writing import write_videos
 from mmgvps.datasets.intake import Intake
 from mmgvps.deploy.tuning import Precision, choose_device, tune
-from mmgvps.errors import InputError
+from mmgvps.errors import GeometryError, InputError
 from mmgvps.io.calibration import read_camera
-from mmgvps.models.segmentors.stream import Stream
+from mmgvps.io.images import read_mask
 from mmgvps.parallel import ahead
 from mmgvps.structures.camera import Camera
+from mmgvps.structures.choice import Sieve, Stretch
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.frame import Frame
-from mmgvps.structures.result import FrameResult, Track
+from mmgvps.structures.result import Track
+
+Video = str | Path | Iterable[Any]
 
 
 class VPSInferencer:
@@ -31,11 +39,14 @@ class VPSInferencer:
         model: A shipped model's name, a checkpoint, an ONNX export, or a config (then with
             `checkpoint`).
         device: By default CUDA where there is one.
-        calib: A calibration file or a `Camera`. A right view and results in metres need it.
+        calib: A calibration file, two of them, or a `Camera`. Results in metres need it.
         fps: The frame rate, which velocities need. It replaces a video file's own times.
         bits: How many bits of 16-bit frames are used, where that is not all.
         precision: By default bfloat16 where the device computes in it, and otherwise float32.
         compile: Use `torch.compile`, which takes a minute or more at each new frame size.
+        min_score: Of a thing, in place of the model's own.
+        only: Names of classes. All others become void.
+        ignore: An image file or an array, whose white or true pixels become void.
     """
 
     def __init__(
@@ -44,43 +55,118 @@ class VPSInferencer:
         checkpoint: str | Path | None = None,
         *,
         device: str | None = None,
-        calib: str | Path | Camera | None = None,
+        calib: str | Path | Sequence[str | Path] | Camera | None = None,
         fps: float | None = None,
         bits: int | None = None,
         precision: Precision = "auto",
         compile: bool = False,
+        min_score: float | None = None,
+        only: Collection[str] | None = None,
+        ignore: str | Path | np.ndarray | None = None,
     ) -> None:
-        if fps is not None and not 0 < fps < math.inf:
-            raise InputError(f"the frame rate must be positive, got {fps}")
-        self.fps, self.bits = fps, bits
-        self.camera = read_camera(Path(calib)) if isinstance(calib, str | Path) else calib
+        self.fps, self.bits = Frames((), fps=fps).rate, bits
+        files = [calib] if isinstance(calib, str | Path) else calib
+        self.camera = read_camera(*map(Path, files)) if isinstance(files, Sequence) else files
         self.model, recipe = load_model(model, checkpoint)
+        self.label_space = self.model.label_space
+        mask = None if ignore is None else read_mask(ignore)
+        self.sieve = Sieve(self.label_space, min_score, only, mask)
+        self.settings = {  # on which results depend
+            "model": [Path(model), checkpoint and Path(checkpoint)],
+            "precision": precision,
+            "calibration": self.camera,
+            "min-score": min_score,
+            "only": self.sieve.unwanted,
+            "ignore": None if mask is None else zlib.crc32(mask.data),
+        }
+        if min_score is not None and hasattr(self.model, "head"):
+            self.model.head.find_down_to(min_score)
         place = choose_device(device)
         self.pipeline = frame_pipeline(recipe, place)
         self.model.to(place).eval()
         tune(self.model, precision, compile)
-        self.label_space = self.model.label_space
         self.reset()
 
     def reset(self, fps: float | None = None) -> None:
         """Start a new video for `step`. `fps` is its own rate, unless the constructor had one."""
-        self._intake, self._stream = self._new_video(fps)
+        self._state = self.new_state(fps)
 
-    def _new_video(self, fps: float | None) -> tuple[Intake, Stream]:
-        return Intake(self.fps or fps, bool(self.fps), self.bits), self.model.new_stream()
+    def new_state(self, fps: float | None = None) -> VideoState:
+        stream = self.model.new_stream()
+        stream.ignore = self.sieve.ignore
+        return VideoState(Intake(self.fps or fps, bool(self.fps), self.bits), stream)
 
-    def __call__(self, video: str | Path, right: str | Path | None = None) -> Iterator[FrameResult]:
-        """Run on a video file, a folder of frames or one image.
+    def __call__(
+        self, video: Video, right: str | Path | None = None, **choice: Any
+    ) -> Iterator[Result]:
+        """Run on what `predict` takes, or on any iterable of frames or of (left, right) pairs.
 
         Each iteration is a video of its own, whatever else is iterated or stepped meanwhile.
-        """
-        yield from self.run(Recording(Path(video), Path(right) if right else None, bits=self.bits))
 
-    def run(self, frames: Iterable[Frame]) -> Iterator[FrameResult]:
-        """Segment `frames` as a new video, reading the next and estimating its geometry ahead."""
-        intake, stream = self._new_video(None)
-        for inputs in ahead(self._prepare(intake, frame) for frame in frames):
-            yield self._segment(stream, *inputs)
+        Args:
+            choice: `start`, `end` and `every`, and for files `timestamps`, `side_by_side` and
+                `keep_frames`, as `predict` has them.
+        """
+        yield from self.run(self._open(video, right, **choice))
+
+    def save(
+        self,
+        video: Video,
+        out: str | Path,
+        right: str | Path | None = None,
+        *,
+        save: Sequence[str] = DEFAULT,
+        format: str = "step",
+        overwrite: bool = False,
+        resume: bool = False,
+        **choice: Any,
+    ) -> None:
+        """Write into the folder `out` what `predict` would."""
+        frames = self._open(video, right, **choice)
+        inputs = [
+            Path(x) for x in (video, right, choice.get("timestamps")) if isinstance(x, str | Path)
+        ]
+        write_videos(self, [frames], Plan(Path(out), save, format, overwrite, resume, inputs))
+
+    def _open(
+        self,
+        video: Video,
+        right: str | Path | None,
+        start: float = 0.0,
+        end: float | None = None,
+        every: int = 1,
+        **options: Any,
+    ) -> Frames:
+        stretch = Stretch(start, end, every)
+        if isinstance(video, str | Path):
+            return Recording(
+                video, right, None, self.camera, self.bits, stretch, self.fps, **options
+            )
+        if right or options:
+            raise InputError("an iterable takes only start, end and every; a pair is (left, right)")
+        if (
+            isinstance(video, np.ndarray)
+            and video.ndim < 4
+            and video.shape[2:] in ((), (1,), (3,), (4,))
+        ):
+            video = [video]
+        return Frames(video, stretch, self.fps, in_metres=bool(self.camera))
+
+    def run(self, frames: Iterable[Frame], state: VideoState | None = None) -> Iterator[Result]:
+        """Segment `frames`, reading the next and estimating its geometry ahead.
+
+        Args:
+            state: Of a video that they continue. It is kept up to date with the results.
+        """
+        state = state or self.new_state()
+        intake = copy(state.intake)
+        try:
+            for state.intake, *inputs in ahead(self._prepare(intake, frame) for frame in frames):
+                yield self._segment(state, *inputs)
+        except GeometryError as error:
+            raise InputError(
+                f"{frames}: {error}" if isinstance(frames, Frames) else error
+            ) from None
 
     def step(
         self,
@@ -89,7 +175,7 @@ class VPSInferencer:
         depth: np.ndarray | None = None,
         flow: Flow | np.ndarray | None = None,
         time: float | None = None,
-    ) -> FrameResult:
+    ) -> Result:
         """Segment the next frame. All arrays have its size.
 
         Args:
@@ -99,36 +185,40 @@ class VPSInferencer:
             time: In seconds, for frames that do not come at a steady rate.
         """
         motion = Flow(flow, "forward") if isinstance(flow, np.ndarray) else flow
-        frame = Frame(left, right, depth, motion, time=time)
-        return self._segment(self._stream, *self._prepare(self._intake, frame))
+        _, *inputs = self._prepare(self._state.intake, Frame(left, right, depth, motion, time=time))
+        return self._segment(self._state, *inputs)
 
-    def _prepare(self, intake: Intake, frame: Frame) -> tuple[Frame, dict[str, Any]]:
+    def _prepare(self, intake: Intake, frame: Frame) -> tuple[Any, ...]:
+        """The intake as the frame leaves it, the frame as it was checked, and the model's input."""
         clip = intake.clip(replace(frame, camera=frame.camera or self.camera))
-        checked = replace(frame, image=clip["img"], time=clip["time"])
-        return checked, pseudo_collate([self.pipeline(clip)])
+        checked = replace(frame, image=clip["img"], time=clip["time"], index=clip["index"])
+        return copy(intake), checked, pseudo_collate([self.pipeline(clip)])
 
     @torch.inference_mode()
-    def _segment(self, stream: Stream, frame: Frame, batch: dict[str, Any]) -> FrameResult:
+    def _segment(self, state: VideoState, frame: Frame, batch: dict[str, Any]) -> Result:
         batch = self.model.data_preprocessor(batch)
-        segments, things = self.model.step(batch["inputs"], batch["data_samples"][0], stream)
-        rows = {id_: row for row, id_ in enumerate(things.ids.tolist())}
-
-        def vector(field: str, id_: int) -> tuple[float, ...] | None:
-            known = field in things and not np.isnan(things[field][rows[id_]]).any()
-            return tuple(things[field][rows[id_]].round(3).tolist()) if known else None
-
+        (sample,), space = batch["data_samples"], self.label_space
+        segments, things = self.model.step(batch["inputs"], sample, state.stream)
+        ids = things.ids.tolist()
+        scores = {
+            id_: round(score, 4) for id_, score in zip(ids, things.scores.tolist(), strict=True)
+        }
+        metres = dict(zip(ids, things.get("metres", ()), strict=False))
+        segments = self.sieve(segments, scores)
         tracks = [
             Track(
                 id_,
-                class_id,
-                self.label_space.name_of(segment),
-                round(float(things.scores[rows[id_]]), 4),
+                kind,
+                space.name_of(segment),
+                scores[id_],
                 tuple(box),
                 area,
-                vector("positions", id_),
-                vector("velocities", id_),
+                **metres.get(id_, {}),
             )
-            for segment, class_id, id_, area, box in segments.objects()
+            for segment, kind, id_, area, box in segments.objects()
         ]
-        in_metres = "positions" in things
-        return FrameResult(frame.image, segments, tracks, in_metres, frame.time, frame.name)
+        assert frame.index is not None
+        state.frames, state.index, seen = state.frames + 1, frame.index, sample.frame
+        in_metres = bool(seen.camera) and seen.depth is not None
+        facts = (in_metres, frame.time, frame.name, frame.index, state.stream.scene_flow.pose, seen)
+        return Result(frame.image, segments, tracks, space, *facts)

@@ -1,97 +1,128 @@
-"""Running on a recording and writing everything that `predict` promises."""
+"""Running a model on videos, and writing what a `Plan` asks for."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from time import monotonic
+from typing import Any
 
-import numpy as np
-from tqdm import tqdm
+from mmgvps.apis.outputs import Outputs, write_formats
+from mmgvps.apis.plan import IN_METRES, Plan
+from mmgvps.apis.recording import Frames
+from mmgvps.apis.results import Result, read_results
+from mmgvps.errors import InputError
+from mmgvps.io.files import some, write_bytes
+from mmgvps.io.output_folder import output_folder, remove_outputs
+from mmgvps.io.results import WRITERS, ResultWriter, StepWriter
+from mmgvps.io.runs import Record, record_name
+from mmgvps.progress import progress
 
-from mmgvps.io.files import append_lines
-from mmgvps.io.results import FrameSegments, ResultWriter, replaced_outputs
-from mmgvps.io.video_writer import VideoWriter
-from mmgvps.structures.frame import Frame
-from mmgvps.structures.result import FrameResult
-from mmgvps.visualization.birds_eye import BirdsEye
-from mmgvps.visualization.overlay import draw_segments
-
-if TYPE_CHECKING:
-    from mmgvps.apis.inferencer import VPSInferencer
-
-JSONL_FORMAT = 1
-AXES = "left camera: x right, y down, z forward, in m; velocity relative to it, in m/s"
-PLAYBACK_FPS = 10  # of the overlay, when the frame rate is unknown
+SNAPSHOT_EVERY = 10.0  # seconds of work that a kill may cost
+SETTLING = 4  # frames after which a snapshot is stored: the overlay's last ones may be in a buffer
 
 
-def outputs_of(folder: Path, videos: Sequence[str], formats: Iterable[str]) -> list[str]:
-    """All in `folder` that a run on `videos` takes the place of."""
-    own = [f"{video}.{suffix}" for video in videos for suffix in ("jsonl", "mp4")]
-    return [*replaced_outputs(folder, videos, formats), *own]
-
-
-class Outputs(ExitStack):
-    """The files of one video. None is created before the first result exists."""
-
-    def __init__(
-        self,
-        folder: Path,
-        video: str,
-        writers: Sequence[ResultWriter],
-        fps: float | None,
-        files: Mapping[str, Path],
-    ) -> None:
-        super().__init__()
-        self.space, self.fps = writers[0].space, fps
-        self.folder, self.video, self.writers, self.files = folder, video, writers, files
-
-    def write(self, index: int, result: FrameResult) -> None:
-        frame = result.name
-        scores = {track.id: track.score for track in result.tracks}
-        file = self.files[frame].name if frame in self.files else None
-        for writer in self.writers:
-            writer.write(FrameSegments(self.video, frame, index, result.segments, scores, file))
-        record: dict[str, Any] = {"format": JSONL_FORMAT, "frame": frame, "index": index}
-        if result.time is not None:
-            record["time"] = round(result.time, 4)
-        if result.in_metres:
-            record["axes"] = AXES
-        record["tracks"] = [track.to_json() for track in result.tracks]
-        append_lines(self.folder / f"{self.video}.jsonl", [json.dumps(record), "\n"])
-        if index == 0:
-            movie = VideoWriter(self.folder / f"{self.video}.mp4", self.fps or PLAYBACK_FPS)
-            self.movie = self.enter_context(closing(movie))
-            self.map = BirdsEye(len(result.image)) if result.in_metres else None
-        picture = draw_segments(result.image, result.segments, self.space)
-        if self.map:
-            picture = np.hstack([picture, self.map.draw(result.tracks)])
-        self.movie.write(picture, result.time)
-
-
-def write_video(
-    vps: "VPSInferencer",
-    frames: Iterable[Frame],
-    folder: Path,
-    video: str,
-    writers: Sequence[ResultWriter],
-    length: int | None,
-    fps: float | None = None,
-    files: Mapping[str, Path] | None = None,
+def write_videos(
+    vps: Any,
+    videos: Sequence[Frames],
+    plan: Plan,
+    failed: Callable[[InputError], None] | None = None,
 ) -> None:
-    """Step through named frames, writing each while the next one is segmented.
+    """`vps` is a `VPSInferencer`. With `failed`, a bad video goes there and the others go on."""
+    names = [video.name for video in videos]
+    plan.check(names)
+    with ExitStack() as stack:
+        shared = []
+        if outputs := plan.shared_outputs(names):
+            replace = plan.overwrite or plan.resume
+            home = stack.enter_context(output_folder(plan.folder, outputs, replace, plan.inputs))
+            if plan.is_submission:
+                shared.append(stack.enter_context(WRITERS[plan.format](home, vps.label_space)))
+        for video in videos:
+            try:
+                _write_video(vps, video, plan, shared)
+            except InputError as error:
+                if not failed or outputs:  # an index of all videos would lack this one
+                    raise
+                failed(error)
 
-    However it ends, the frames done so far are in all the outputs and the overlay plays.
-    """
+
+def _write_video(vps: Any, video: Frames, plan: Plan, shared: Sequence[ResultWriter]) -> None:
+    if (wanted := {*plan.save} & {*IN_METRES}) and not video.in_metres:
+        raise InputError(f"{video}: saving {some(sorted(wanted))} needs depth and a calibration")
+    outputs, resumes = plan.outputs(video.name), plan.resumes(video.name)
     with (
-        Outputs(folder, video, writers, vps.fps or fps, files or {}) as outputs,
+        output_folder(plan.folder, outputs, plan.overwrite, plan.inputs, resumes) as folder,
+        ExitStack() as stack,
+    ):
+        record = Record(vps.label_space, plan.digests(vps.settings | video.settings))
+        state, snapshot = vps.new_state(), folder / record_name(video.name, "state")
+        earlier = Record.read(folder, video.name) if resumes else None
+        if earlier and (
+            changed := [k for k, v in record.settings.items() if earlier.settings.get(k) != v]
+        ):
+            raise InputError(
+                f"{video}: the run in {folder} had another {some(changed)}; give it the same, or "
+                "pass --overwrite in place of --resume"
+            )
+        if earlier and earlier.finished:
+            _replay(folder, video, shared, None)
+            print(f"{video}: is finished already", file=sys.stderr)
+            return
+        if earlier and snapshot.is_file():
+            state.restore(snapshot)
+        elif earlier:
+            remove_outputs(folder, outputs)
+        writers = list(shared)
+        if plan.format != "step" and not plan.is_submission:
+            kind = WRITERS[plan.format]
+            remove_outputs(folder, kind.outputs(video.name))
+            writers.append(stack.enter_context(kind(folder, vps.label_space)))
+        _replay(folder, video, writers, state.frames)
+        if "maps" in plan.save:
+            writers.append(StepWriter(folder, vps.label_space))
+        files = stack.enter_context(Outputs(folder, video, plan.save, writers))
+        if state.frames:
+            files.keep(state.frames, state.intake.began or 0)
+        _run(vps, video, state, files, record)
+        stack.close()
+        record.finished = True
+        record.write(folder, video.name)
+        snapshot.unlink(missing_ok=True)
+
+
+def _replay(
+    folder: Path, video: Frames, writers: Sequence[ResultWriter], count: int | None
+) -> None:
+    for result in islice(read_results(folder, video.name), count if writers else 0):
+        write_formats(writers, video, result)
+
+
+def _run(vps: Any, video: Frames, state: Any, files: Outputs, record: Record) -> None:
+    """Write each frame while the next is segmented. However it ends, the files hold those done."""
+
+    def write(result: Result, snapshot: bytes | None) -> None:
+        if not files.count:
+            record.write(files.folder, video.name)
+        files.write(result)
+        if snapshot:
+            write_bytes(files.folder / record_name(video.name, "state"), snapshot)
+
+    taken, snapshots = monotonic(), {}
+    with (
         ThreadPoolExecutor(1) as thread,
-        tqdm(desc=video, total=length, unit="frame", delay=0.01) as progress,
+        progress(None, video.name, video.length, state.frames) as bar,
+        closing(vps.run(video.after(state.index), state)) as results,
     ):
         writing = thread.submit(lambda: None)
-        for index, result in enumerate(vps.run(frames)):
+        for result in results:
+            if monotonic() - taken > SNAPSHOT_EVERY and not video.is_live:
+                taken, snapshots[state.frames + SETTLING] = monotonic(), state.dump()
             writing.result()
-            writing = thread.submit(outputs.write, index, result)
-            progress.update()
+            writing = thread.submit(write, result, snapshots.pop(state.frames, None))
+            bar.update()
         writing.result()
+    if not files.count:
+        raise InputError(f"{video}: has no frame between that start and end")

@@ -14,7 +14,9 @@ from mmengine.registry import DefaultScope
 
 from mmgvps.apis.inferencer import VPSInferencer
 from mmgvps.apis.loading import load_model
-from mmgvps.apis.writing import Outputs
+from mmgvps.apis.outputs import Outputs
+from mmgvps.apis.plan import DEFAULT
+from mmgvps.apis.recording import Frames
 from mmgvps.benchmark import literal, scenes
 from mmgvps.benchmark.clock import WARM_UP, Clock, Report, size_of
 from mmgvps.benchmark.peers import Peer
@@ -23,6 +25,7 @@ from mmgvps.datasets.loading import as_frame
 from mmgvps.datasets.packing import PackClip
 from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.deploy.tuning import Precision, blank_input, choose_dtype, tune
+from mmgvps.io.classes import load_classes
 from mmgvps.io.results import StepWriter
 from mmgvps.io.video import Footage
 from mmgvps.io.video_writer import VideoWriter
@@ -69,7 +72,7 @@ class Bench:
     def street(self, frames: list[dict[str, Any]]) -> Report:
         """`VPSInferencer.step` on each of `frames`, its arguments, and `predict`'s other work."""
         clock, (height, width) = Clock(self.device), frames[0]["left"].shape[:2]
-        camera = street_camera((height, width))
+        camera = street_camera((height, width)) if "right" in frames[0] else None
         vps = VPSInferencer(
             device=str(self.device), calib=camera, precision=self.precision, compile=self.compile
         )
@@ -84,13 +87,13 @@ class Bench:
             return network(image)
 
         vps.model.runtime = runtime
-        _time_stages(clock, vps.model, vps._stream)
+        _time_stages(clock, vps.model, vps._state.stream)
         results = [clock.timed("step", vps.step)(**frame) for frame in frames]
         with tempfile.TemporaryDirectory() as name:
             folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
-            with Outputs(folder, "out", [writer], None, {}) as outputs:
+            with Outputs(folder, Frames(()), DEFAULT, [writer]) as outputs:
                 for index, result in enumerate(results):
-                    clock.timed("writing", outputs.write)(index, replace(result, name=str(index)))
+                    clock.timed("writing", outputs.write)(replace(result, name=str(index)))
             with closing(VideoWriter(folder / "in.mp4", 10)) as movie:
                 for frame in frames:
                     movie.write(frame["left"])
@@ -113,7 +116,7 @@ class Bench:
         clock, model = Clock(self.device), self._paper_model()
         parameters = size_of(model, lambda: None)
         things = scenes.planted(clips[0], objects, self.device)
-        stream = Stream(literal.WholeMaskTracker() if plain else model.tracker)
+        stream = Stream(literal.WholeMaskTracker() if plain else model.tracker, model.label_space)
         if plain:
             model.head.decode = partial(literal.merge, num_things=8, settings=model.head.settings)
         else:
@@ -150,7 +153,8 @@ class Bench:
         proposals = scenes.planted(clips[0], objects, self.device) | {"features": features}
         merge = literal.merge if plain else decoding.segment
         clock = Clock(self.device)
-        stream = Stream(literal.WholeMaskTracker() if plain else KernelFlowTracker())
+        tracker = literal.WholeMaskTracker() if plain else KernelFlowTracker()
+        stream = Stream(tracker, load_classes("cityscapes"))
 
         def step(clip: dict[str, Any]) -> np.ndarray:
             found = clock.timed("masks", merge)(proposals, shape, 8, Settings())

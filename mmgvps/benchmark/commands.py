@@ -17,6 +17,7 @@ from mmgvps.benchmark.clock import Clock, Rows
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.video_dataset import VideoDataset
+from mmgvps.io.calibration import OWN_KEYS
 from mmgvps.io.files import write_json
 from mmgvps.io.images import write_png
 from mmgvps.io.label_maps import write_step
@@ -45,7 +46,8 @@ def _write_videos(root: Path, count: int, frames: int, size: tuple[int, int]) ->
         write_png(root / f"images_right/val/0/{frame.name}.png", frame.right())
         write_step(root / f"panoptic_maps/val/0/{frame.name}.png", frame.truth())
         for video in range(count):
-            write_json(root / f"calib/{video}.json", vars(frame.camera()))
+            camera = frame.camera()
+            write_json(root / f"calib/{video}.json", {k: getattr(camera, k) for k in OWN_KEYS})
     for first in root.glob("*/val/0"):
         for video in range(1, count):
             shutil.copytree(first, first.with_name(str(video)))

@@ -47,15 +47,20 @@ def _statistic(owner: type, name: str) -> Any:
     return getattr(owner, name)
 
 
-def _unpickle(path: Path) -> dict[str, Any]:
-    allowed: list[Any] = [HistoryBuffer, (_statistic, "builtins.getattr"), np.ndarray, np.dtype]
-    allowed += [value.__reduce__()[0] for value in (np.zeros(1), np.float64(0))]
-    allowed += [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
+def unpickle(path: Path, allowed: Sequence[Any], device: str | None = "cpu") -> Any:
+    """What `torch.save` wrote, if it holds only tensors, arrays of numbers and `allowed`."""
+    arrays: list[Any] = [np.ndarray, np.dtype]
+    arrays += [value.__reduce__()[0] for value in (np.zeros(1), np.float64(0))]
+    arrays += [type(np.dtype(code)) for code in "?efd" + np.typecodes["AllInteger"]]
     try:
-        with torch.serialization.safe_globals(allowed):
-            content = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([*arrays, *allowed]):
+            return torch.load(path, map_location=device, weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError("is not a checkpoint, or holds objects that could run code") from error
+
+
+def _read_pickled(path: Path) -> dict[str, Any]:
+    content = unpickle(path, [HistoryBuffer, (_statistic, "builtins.getattr")])
     if not isinstance(content, dict):
         raise InputError(f"holds a {type(content).__name__}, not a checkpoint")
     return content if "state_dict" in content else {"state_dict": content}
@@ -90,7 +95,7 @@ def read_checkpoint(name: str | Path) -> tuple[dict[str, Any], Recipe | None]:
                 weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
                 checkpoint: dict[str, Any] = {"state_dict": weights, "meta": file.metadata() or {}}
         else:
-            checkpoint = _unpickle(path)
+            checkpoint = _read_pickled(path)
         meta = checkpoint.setdefault("meta", {})
         meta.pop("config", None)  # Python text, which Runner.resume would execute
         return checkpoint, parse_recipe(meta)

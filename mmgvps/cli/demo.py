@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from mmgvps.apis.plan import Plan
+from mmgvps.apis.recording import Frames
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.datasets.synthetic.render import street_camera
 from mmgvps.evaluation.offline import evaluate
 from mmgvps.evaluation.report import format_report
-from mmgvps.io.output_folder import check_outputs, output_folder
-from mmgvps.io.results import StepWriter
 from mmgvps.structures.frame import Frame
 
 FRAMES = 50
@@ -20,16 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmgvps.apis.writing import outputs_of, write_video
-
     street = SyntheticStreet("demo", clips=1, frames=FRAMES)
     (video,) = street.videos()
     # The default folder only ever holds an earlier demo, so running the demo again just works.
     out, overwrite = args.out or Path("mmgvps-demo"), args.overwrite or not args.out
-    outputs = outputs_of(out, [video.name], ["step"])
-    check_outputs(out, outputs, overwrite)
+    plan = Plan(out, overwrite=overwrite)
+    plan.check([video.name])
 
     from mmgvps.apis.inferencer import VPSInferencer
+    from mmgvps.apis.writing import write_videos
 
     vps = VPSInferencer("synthetic", calib=street_camera(street.size), fps=street.fps)
     frames = (
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
         for frame in video.frames
         if frame.image and frame.right
     )
-    with output_folder(out, outputs, overwrite) as folder:
-        write_video(vps, frames, folder, video.name, [StepWriter(folder, vps.label_space)], FRAMES)
+    write_videos(vps, [Frames(frames, None, street.fps, video.name, in_metres=True)], plan)
     print(format_report(evaluate(street, out)))
-    print(f"\nThe clip is synthetic and was not trained on. Watch {out / video.name}.mp4")
+    print(f"\nThe clip is synthetic and was not trained on. Open {out / video.name}.html")
+    print("\nFor your own video:\n    mmgvps predict VIDEO --out results")

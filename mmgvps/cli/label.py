@@ -8,6 +8,7 @@ from mmgvps.cli.options import add_bits, add_classes, add_device, open_reader
 from mmgvps.datasets.readers.catalogue import READERS
 from mmgvps.errors import InputError
 from mmgvps.io.output_folder import check_outputs, remove_outputs
+from mmgvps.parallel import Share
 
 DETECTOR = "facebook/detr-resnet-50"
 SEGMENTER = "facebook/sam2.1-hiera-tiny"
@@ -62,7 +63,7 @@ def _hardware(args: argparse.Namespace) -> tuple[Any, Any]:
     logging = import_transformers().logging  # its reports on loading would bury ours
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    device = choose_device(args.device)
+    device = choose_device(Share.of_this_process().device(args.device))
     return device, choose_dtype(args.precision, device)
 
 
@@ -87,6 +88,10 @@ def label(args: argparse.Namespace) -> None:
     target = LabelledSet(
         args.out, args.split, space if args.own_vehicle else without_own_vehicle(space)
     )
+    if (share := Share.of_this_process()).processes > 1 and args.format:
+        raise InputError("--format needs one process: run it so once all frames are labelled")
+    if not (clips := list(share.take(clips))):
+        return
     exports = {target.export_name(kind, clip.name) for kind in args.format for clip in clips}
     replaced = [name for name in exports if not target.is_ours(name)]
     if args.overwrite:

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import argparse
+from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,24 @@ from mmgvps.datasets.readers.base import Reader
 from mmgvps.errors import InputError
 
 
+def _metres(unit: str) -> float:
+    with suppress(ValueError, ZeroDivisionError):
+        if (metres := {"m": 1, "cm": 0.01, "mm": 0.001}.get(unit) or float(Fraction(unit))) > 0:
+            return metres
+    raise argparse.ArgumentTypeError(f"is m, cm, mm or a number such as 1/256, not {unit}")
+
+
 def add_given_geometry(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--depth", type=Path, metavar="DIR", help="depth files, in metres")
+    either.add_argument("--depth", type=Path, metavar="DIR", help="depth files")
     either.add_argument(
         "--disparity", type=Path, metavar="DIR", help="disparity files, either sign"
+    )
+    parser.add_argument(
+        "--depth-unit",
+        type=_metres,
+        metavar="UNIT",
+        help="of --depth: m, cm, mm, or a number of metres (default: m, and 1/256 m in a PNG)",
     )
     parser.add_argument("--flow", type=Path, metavar="DIR", help="flow files")
     parser.add_argument(
@@ -27,7 +42,9 @@ def add_given_geometry(parser: argparse.ArgumentParser) -> None:
 
 
 def given_geometry(args: argparse.Namespace) -> GivenGeometry:
-    return GivenGeometry(args.depth, args.disparity, args.flow, args.flow_direction)
+    return GivenGeometry(
+        args.depth, args.disparity, args.flow, args.flow_direction, args.depth_unit
+    )
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -1,84 +1,114 @@
 """`mmgvps predict`."""
 
 import argparse
+import sys
 from pathlib import Path
 
+from mmgvps.apis.plan import DEFAULT, IN_METRES, Plan
+from mmgvps.apis.recording import Recording
 from mmgvps.cli.options import add_bits, add_given_geometry, add_tuning, given_geometry
 from mmgvps.errors import InputError
-from mmgvps.io.output_folder import check_outputs, output_folder
+from mmgvps.io.calibration import read_camera
 from mmgvps.io.results import WRITERS
+from mmgvps.io.video import check_distinct, videos_in
+from mmgvps.parallel import Share
+from mmgvps.structures.choice import Stretch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "inputs",
-        nargs="+",
-        type=Path,
-        metavar="INPUT",
-        help="video file, folder of frames or image",
-    )
+    kinds = "video, image, folder of frames or of videos, pipe, address, or - for standard input"
+    add("inputs", nargs="+", metavar="INPUT", help=kinds)
     add("--out", required=True, type=Path, metavar="DIR", help="folder for the results")
-    add("--right", type=Path, metavar="INPUT", help="the rectified right view")
-    add("--calib", type=Path, metavar="FILE", help="stereo calibration")
-    add_given_geometry(parser)
-    add("--fps", type=float, metavar="N", help="frame rate (default: the video file's own times)")
-    add_bits(parser)
     add(
-        "--model",
-        default="street",
-        help="shipped name (default: street), checkpoint, config or ONNX",
+        "--model", default="street", help="shipped name (default: street), checkpoint, config, ONNX"
     )
     add("--checkpoint", metavar="FILE", help="the weights, when --model is a config")
     add_tuning(parser)
+    add_bits(parser)
+    add("--keep-frames", action="store_true", help="drop no frame of a live source")
+
+    add = parser.add_argument_group("choosing").add_argument
+    add("--start", type=float, default=0.0, metavar="S", help="the first second")
+    add("--end", type=float, metavar="S", help="the second before which to stop")
+    add("--every", type=int, default=1, metavar="N", help="take every N-th frame")
+    add("--min-score", type=float, metavar="X", help="of a thing (default: the model's own)")
+    add("--only", nargs="+", metavar="CLASS", help="all other classes become void")
+    add("--ignore", type=Path, metavar="MASK", help="an image whose white pixels become void")
+
+    add = parser.add_argument_group("times and metres").add_argument
+    add("--fps", type=float, metavar="N", help="frame rate (default: the video file's own times)")
+    add("--timestamps", type=Path, metavar="FILE", help="a line of seconds or a date per frame")
+    add("--right", type=Path, metavar="INPUT", help="the right view")
+    add("--side-by-side", action="store_true", help="each frame holds the left and the right view")
+    add("--calib", nargs="+", type=Path, metavar="FILE", help="the calibration: one file or two")
+    add_given_geometry(parser)
+
+    add = parser.add_argument_group("outputs").add_argument
+    saved = f"of {', '.join(DEFAULT + IN_METRES)} (default: the first three)"
+    add(
+        "--save",
+        nargs="+",
+        default=DEFAULT,
+        choices=DEFAULT + IN_METRES,
+        metavar="WHAT",
+        help=saved,
+    )
     add("--format", choices=list(WRITERS), default="step", help="a format to write beside STEP's")
     add("--overwrite", action="store_true", help="replace earlier results of the same names")
+    add("--resume", action="store_true", help="continue a run that was stopped")
 
 
-def _check_arguments(args: argparse.Namespace, names: list[str]) -> None:
-    if args.right and not args.calib:
-        raise InputError(f"{args.right}: a right view needs --calib")
-    if args.right and len(names) > 1:
-        raise InputError(f"{args.right}: --right goes with one INPUT, got {len(names)}")
+def _plan(args: argparse.Namespace, sources: list[str | Path]) -> Plan:
+    files = (args.right, args.depth, args.disparity, args.flow, args.timestamps, args.ignore)
+    inputs = [*sources, args.model, *(args.calib or ()), *filter(None, [*files, args.checkpoint])]
+    outputs = (args.save, args.format, args.overwrite, args.resume)
+    return Plan(args.out, *outputs, [Path(path) for path in inputs])
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmgvps.apis.recording import Recording
-    from mmgvps.apis.writing import outputs_of, write_video
-    from mmgvps.io.video import check_distinct
+    calib = args.calib or []
+    if (args.right or args.side_by_side) and not calib:
+        raise InputError(f"{args.right or args.inputs[0]}: a right view needs --calib")
+    sources = [video for source in args.inputs for video in videos_in(source)]
+    if (single := args.right or args.timestamps) and len(sources) > 1:
+        raise InputError(f"{single}: goes with one INPUT, got {len(sources)}")
+    check_distinct(sources)
+    plan, share, errors = _plan(args, sources), Share.of_this_process(), []
+    if share.processes > 1 and plan.is_submission:
+        raise InputError(f"--format {args.format} has one index, which one process must write")
 
-    given = given_geometry(args)
-    recordings = [Recording(p, args.right, given, args.calib, args.bits) for p in args.inputs]
-    names = [recording.left.name for recording in recordings]
-    check_distinct(zip(args.inputs, names, strict=True))
-    _check_arguments(args, names)
-    formats = list(dict.fromkeys(["step", args.format]))
-    outputs = outputs_of(args.out, names, formats)
-    others = (args.right, args.calib, args.depth, args.disparity, args.flow, args.checkpoint)
-    inputs = [*args.inputs, Path(args.model), *map(Path, filter(None, others))]
-    check_outputs(args.out, outputs, args.overwrite, inputs)  # before the slow import
+    def failed(error: InputError) -> None:
+        if len(sources) == 1 or plan.is_submission:
+            raise error
+        print(f"mmgvps: error: {error}", file=sys.stderr)
+        errors.append(error)
 
-    from mmgvps.apis.inferencer import VPSInferencer
-
-    vps = VPSInferencer(
-        args.model,
-        args.checkpoint,
-        device=args.device,
-        precision=args.precision,
-        compile=args.compile,
-        calib=args.calib,
-        fps=args.fps,
+    camera, stretch = (
+        read_camera(*calib) if calib else None,
+        Stretch(args.start, args.end, args.every),
     )
-    with output_folder(args.out, outputs, args.overwrite, inputs) as folder:
-        writers = [WRITERS[name](folder, vps.label_space) for name in formats]
+    options = (args.right, given_geometry(args), camera, args.bits, stretch, args.fps)
+    options += (args.timestamps, args.side_by_side, args.keep_frames)  # type: ignore[assignment]
+    recordings = []
+    for source in share.take(sources):
         try:
-            for recording in recordings:
-                left = recording.left
-                write_video(
-                    vps, recording, folder, left.name, writers, left.length, left.fps, left.files
-                )
-        finally:
-            for writer in writers:
-                if writer.entries:
-                    writer.finish(writer.entries)
+            recordings.append(Recording(source, *options))
+        except InputError as error:
+            failed(error)
+    if recordings:
+        plan.check([recording.name for recording in recordings])  # before the slow import
+
+        from mmgvps.apis.inferencer import VPSInferencer
+        from mmgvps.apis.writing import write_videos
+
+        names = ("precision", "compile", "min_score", "only", "ignore")
+        chosen = {name: getattr(args, name) for name in names}
+        device = share.device(args.device)
+        vps = VPSInferencer(args.model, args.checkpoint, device=device, calib=camera, **chosen)
+        write_videos(vps, recordings, plan, failed)
+    if errors:
+        raise InputError(
+            f"{len(errors)} of {len(sources)} inputs failed, the first being {errors[0]}"
+        )
     print(f"Results are in {args.out}")

@@ -4,21 +4,28 @@ They fill a dict with `img`, `right`, `camera`, `depth`, `flow` and `truth`, and
 frame's `prev_img`, `prev_right` and `prev_depth`. What is not needed or does not exist is absent.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mmgvps.errors import InputError
+from mmgvps.geometry.stereo import stereo_depth
 from mmgvps.io.files import blaming
 from mmgvps.io.images import check_same_size
 from mmgvps.registry import TASK_UTILS, TRANSFORMS
 from mmgvps.structures.frame import Frame
+from mmgvps.structures.label_space import LabelSpace
+from mmgvps.structures.panoptic import BLANK, VOID, Runs, classes_of
 from mmgvps.structures.video import Source, StoredFrame
 
 Clip = dict[str, Any]
 
 
 def as_frame(clip: Clip) -> Frame:
-    known = clip.keys() & {"depth", "flow", "camera", "time", "elapsed", "cut"}
+    known = clip.keys() & {field.name for field in fields(Frame)}
     return Frame(clip["img"], **{key: clip[key] for key in known})
 
 
@@ -30,10 +37,21 @@ class LoadClip:
         depth: Also read the camera, and depth or, where the data set has none, the right view.
         flow: Also read flow or, where the data set has none, the previous image.
         previous: Also read the previous frame's inputs, which training with fusion needs.
+        blank: For training, class ids in the labels that the model lacks and should learn as void,
+            such as the bonnet's. Only `AlignedKernelHead` can; other heads ignore them.
+        keep_labels: Decode each label file once. Each loader process keeps about 0.1 MB a frame.
     """
 
-    def __init__(self, depth: bool = False, flow: bool = False, previous: bool = False) -> None:
-        self.depth, self.flow, self.previous = depth, flow, previous
+    def __init__(
+        self,
+        depth: bool = False,
+        flow: bool = False,
+        previous: bool = False,
+        blank: Sequence[int] = (),
+        keep_labels: bool = False,
+    ) -> None:
+        self.kept: dict[Path | str, Runs] | None = {} if keep_labels else None
+        self.depth, self.flow, self.previous, self.blank = depth, flow, previous, blank
 
     def sources(self, previous: StoredFrame | None, frame: StoredFrame) -> dict[str, Source]:
         sources = {**self._view(frame, ""), "truth": frame.truth}
@@ -59,13 +77,22 @@ class LoadClip:
 
     def __call__(self, clip: Clip) -> Clip:
         for key, source in self.sources(clip["previous"], clip["frame"]).items():
-            clip[key] = source()
-            if key != "camera":
+            clip[key] = self._labels(source, clip["label_space"]) if key == "truth" else source()
+            if key == "camera":
+                clip[key] = clip[key].fitted(clip["img"].shape)
+            else:
                 check_same_size(source.path, clip[key].shape, clip["img"].shape)
-            if key == "truth":
-                with blaming(source.path):
-                    clip[key] = clip[key].map(clip["label_space"].conform)
         return clip
+
+    def _labels(self, source: Source, space: LabelSpace) -> Runs:
+        kept = {} if self.kept is None else self.kept
+        if source.path not in kept:
+            runs = source()
+            blank = np.isin(classes_of(runs.values), self.blank)
+            with blaming(source.path):
+                known = space.conform(np.where(blank, VOID, runs.values))
+            kept[source.path] = runs.map(lambda _: np.where(blank, np.uint32(BLANK), known))
+        return kept[source.path]
 
 
 @TRANSFORMS.register_module()
@@ -77,10 +104,10 @@ class EstimateDepth:
 
     def __call__(self, clip: Clip) -> Clip:
         for prefix in ("", "prev_"):
-            right = clip.pop(f"{prefix}right", None)
-            if right is not None and f"{prefix}depth" not in clip:
-                disparity = self.estimator(clip[f"{prefix}img"], right)
-                clip[f"{prefix}depth"] = clip["camera"].depth(disparity)
+            if f"{prefix}right" in clip and f"{prefix}depth" not in clip:
+                views = clip[f"{prefix}img"], clip[f"{prefix}right"]
+                clip[f"{prefix}depth"] = stereo_depth(self.estimator, clip["camera"], *views)
+        clip.pop("prev_right", None)
         return clip
 
 

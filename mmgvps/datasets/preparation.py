@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from mmgvps.datasets import cache as stored
 from mmgvps.datasets.given_geometry import GivenGeometry
 from mmgvps.datasets.readers.base import Reader
 from mmgvps.errors import InputError
 from mmgvps.geometry.networks import NetworkEstimator
+from mmgvps.geometry.stereo import stereo_depth
 from mmgvps.io.files import blaming, entries, require_files, some
 from mmgvps.io.images import check_same_size, image_size
 from mmgvps.io.label_maps import write_step
 from mmgvps.parallel import ordered_map
+from mmgvps.progress import progress
 from mmgvps.registry import TASK_UTILS
 from mmgvps.structures.video import Source, StoredFrame
 
@@ -138,7 +139,7 @@ class Preparation:
                 estimator.device = self.device
         others = self._open_cache(overwrite)
         results = ordered_map(self._prepare, self.jobs, workers)
-        made = sum(tqdm(results, "prepare", len(self.jobs), unit="frame", delay=0.01))
+        made = sum(progress(results, "prepare", len(self.jobs)))
         self.cache.save(splits=sorted(others | self.splits), **self._depth_statistics())
         return made
 
@@ -193,7 +194,8 @@ class Preparation:
             elif kind == "flow":
                 stored.write_flow(path, self.flow(*values) if self.flow else values[0])
             elif self.stereo:
-                stored.write_depth(path, values[2].depth(self.stereo(*values[:2])))
+                camera = values[2].fitted(values[0].shape)
+                stored.write_depth(path, stereo_depth(self.stereo, camera, *values[:2]))
             else:
                 stored.write_depth(path, values[0])
             made += 1

@@ -4,9 +4,24 @@ Disparity is float32 [H, W] on the left view, in pixels, positive, and 0 where u
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
+
+from mmgvps.geometry.rectification import rectifier_of
+from mmgvps.structures.camera import Camera
+from mmgvps.structures.panoptic import resize_labels
+
+
+def stereo_depth(
+    estimator: Callable[..., np.ndarray], camera: Camera, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """Depth on the left view's own pixels, from views that may be raw."""
+    pinhole, rectifier = replace(camera, offset=0), rectifier_of(camera, left.shape[:2])
+    disparity = estimator(rectifier.image(left), rectifier.image(right, 1))
+    return rectifier.own_depth(pinhole.depth(disparity))
 
 
 class SGBM:
@@ -15,12 +30,22 @@ class SGBM:
     Args:
         reach: The largest disparity, as a share of the width. Raising it finds nearer surfaces and
             takes longer.
+        shrink: Match views of this many times shorter sides. 2 takes an eighth of the time.
     """
 
-    def __init__(self, reach: float = 0.1, block: int = 5) -> None:
-        self.reach, self.block = reach, block
+    def __init__(self, reach: float = 0.1, block: int = 5, shrink: int = 1) -> None:
+        self.reach, self.block, self.shrink = reach, block, shrink
 
     def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        height, width = left.shape[:2]
+        size = (math.ceil(width / self.shrink), math.ceil(height / self.shrink))
+        views = (
+            cv2.resize(cv2.cvtColor(view, cv2.COLOR_BGR2GRAY), size, interpolation=cv2.INTER_AREA)
+            for view in (left, right)
+        )
+        return resize_labels(self._match(*views) * (width / size[0]), left.shape)
+
+    def _match(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         disparities = 16 * math.ceil(self.reach * left.shape[1] / 16)
         matcher = cv2.StereoSGBM.create(
             numDisparities=disparities,
@@ -34,10 +59,7 @@ class SGBM:
         )
         # The matcher leaves its first `disparities` columns blank, so it gets that many extra.
         padding = (0, max(32 - left.shape[0], 0), disparities + 16, 0, cv2.BORDER_REPLICATE)
-        views = (
-            cv2.copyMakeBorder(cv2.cvtColor(view, cv2.COLOR_BGR2GRAY), *padding)
-            for view in (left, right)
-        )
+        views = (cv2.copyMakeBorder(view, *padding) for view in (left, right))
         sixteenths = matcher.compute(*views)[: left.shape[0], -left.shape[1] :]
         disparity = np.maximum(sixteenths, 0).astype(np.float32) / 16
         disparity[disparity > np.arange(left.shape[1])] = 0  # matched in the padding

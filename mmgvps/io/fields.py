@@ -55,12 +55,12 @@ def read_png16(path: Path) -> np.ndarray:
     return pixels
 
 
-def _read_map(path: Path, png_offset: int = 0) -> np.ndarray:
-    """One value per pixel; a PNG holds 256 times the value, plus the offset."""
+def _read_map(path: Path, png_offset: int = 0, unit: float | None = None) -> np.ndarray:
+    """One value per pixel. Without a `unit`, a PNG holds 256 times the value, plus the offset."""
     if path.suffix.lower() == ".png":
-        values = (read_png16(path).clip(min=png_offset) - png_offset) * np.float32(1 / 256)
+        values = (read_png16(path).clip(min=png_offset) - png_offset) * np.float32(unit or 1 / 256)
     else:
-        values = _read_floats(path)
+        values = _read_floats(path) * np.float32(unit or 1)
     if values.shape[2:] not in ((), (1,)):
         raise InputError(f"has the shape {values.shape}, expected one value per pixel")
     return values.reshape(values.shape[:2])
@@ -83,9 +83,16 @@ def clean_disparity(disparity: np.ndarray) -> np.ndarray:
     return np.maximum(-disparity if negative > positive else disparity, 0)
 
 
-def read_depth(path: Path) -> np.ndarray:
+def read_depth(path: Path, unit: float | None = None) -> np.ndarray:
+    """`unit` is the metres that a stored 1 stands for."""
     with blaming(path):
-        return clean_depth(_read_map(path))
+        return clean_depth(_read_map(path, unit=unit))
+
+
+def nearest_depth(depth: np.ndarray) -> float:
+    """Of the nearest tenth of what is known; 0 if nothing is."""
+    known = depth[::4, ::4][depth[::4, ::4] > 0]
+    return float(np.percentile(known, 10)) if len(known) else 0.0
 
 
 def read_disparity(path: Path) -> np.ndarray:
@@ -95,7 +102,8 @@ def read_disparity(path: Path) -> np.ndarray:
 
 
 def _depth_from_disparity(camera: Source[Camera], path: Path) -> np.ndarray:
-    return camera().depth(read_disparity(path))
+    disparity = read_disparity(path)
+    return camera().fitted(disparity.shape).depth(disparity)
 
 
 def disparity_as_depth(path: Path, camera: Source[Camera]) -> Source[np.ndarray]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from codecs import BOM_BE, BOM_LE
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,6 +81,13 @@ class MissingFilesError(InputError):
     def __init__(self, paths: list[Path]) -> None:
         super().__init__(f"{len(paths)} missing file(s): {some(paths)}")
         self.paths = paths
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or, as its byte order mark says, UTF-16."""
+    with blaming(path):
+        data = path.read_bytes()
+        return data.decode("utf-16" if data[:2] in (BOM_LE, BOM_BE) else "utf-8-sig")
 
 
 def read_json(path: Path) -> Any:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, write_bytes
@@ -87,3 +87,20 @@ def read_image(path: Path) -> np.ndarray:
 
 def write_png(path: Path, image: np.ndarray) -> None:
     write_bytes(path, cv2.imencode(".png", image)[1].data)
+
+
+def read_mask(source: str | Path | np.ndarray) -> np.ndarray:
+    """Boolean [H, W]: what is bright or, on a transparent image, what is painted."""
+    name = "the mask" if isinstance(source, np.ndarray) else source
+    with blaming(name):
+        if not isinstance(source, np.ndarray):
+            image_size(Path(source))
+            with Image.open(source) as image:
+                upright = ImageOps.exif_transpose(image)
+                source = np.asarray(upright.convert("RGBA") if image.mode != "I;16" else upright)
+        if source.ndim == 3:
+            painted = source.shape[2] == 4 and np.ptp(source[..., 3])
+            source = source[..., 3] if painted else source[..., :3].max(2)
+        if source.ndim != 2 or (mask := source > source.max() / 2).all():
+            raise InputError("must be white where it is to be ignored, and black elsewhere")
+        return np.ascontiguousarray(mask)

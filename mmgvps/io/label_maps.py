@@ -5,11 +5,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from mmgvps.errors import InputError
-from mmgvps.io.files import blaming
+from mmgvps.io.files import blaming, replacing
 from mmgvps.io.images import image_size, read_pixels, write_png
 from mmgvps.structures.panoptic import VOID, Runs, classes_of, segments_of, tracks_of
+
+WIDE = ("mmgvps format 2", "track = 65536 (255 - A) + 256 G + B")
 
 
 def read_rgb_codes(path: Path) -> Runs:
@@ -49,11 +52,14 @@ def read_class_ids(path: Path) -> Runs:
 def read_step(path: Path) -> Runs:
     """Segments from the STEP encoding: R is the class and 256 G + B the track.
 
-    A grey image holds class ids, and no tracks.
+    A grey image holds class ids, and no tracks. See `write_step` for tracks past 65,535.
     """
     with blaming(path, Image.DecompressionBombError), Image.open(path) as header:
         if header.format == "JPEG":
             raise InputError("is a JPEG, whose compression changes the labels; save them as PNG")
+        if header.info.get(WIDE[0]) == WIDE[1]:
+            red, green, blue, alpha = np.asarray(header, np.uint32).transpose(2, 0, 1)
+            return Runs.of(segments_of(red, 65536 * (255 - alpha) + 256 * green + blue))
     codes = read_rgb_codes(path)
     red, green, blue, _ = codes.values.astype("<u4").view(np.uint8).reshape(-1, 4).T
     # Also where grey was saved as RGB: as STEP, every track would be 257 times its class.
@@ -67,7 +73,13 @@ def check_16_bits(path: Path, segments: Runs) -> None:
 
 
 def write_step(path: Path, segments: Runs) -> None:
-    check_16_bits(path, segments)
-    green, blue = np.divmod(tracks_of(segments.values), 256)
-    colours = np.stack([blue, green, classes_of(segments.values)], 1).astype(np.uint8)
-    write_png(path, segments.map(lambda _: colours).dense())
+    """A map with a track past 65,535 gets an alpha channel, and a text that says how to read it."""
+    blue, green, high, _ = tracks_of(segments.values).astype("<u4").view(np.uint8).reshape(-1, 4).T
+    red = classes_of(segments.values)
+    if not high.any():
+        write_png(path, segments.map(lambda _: np.stack([blue, green, red], 1)).dense())
+        return
+    pixels, note = segments.map(lambda _: np.stack([red, green, blue, 255 - high], 1)), PngInfo()
+    note.add_text(*WIDE)
+    with blaming(path), replacing(path) as partial:
+        Image.fromarray(pixels.dense()).save(partial, pnginfo=note, compress_level=1)

@@ -62,33 +62,44 @@ def check_outputs(
 
 @contextmanager
 def output_folder(
-    folder: Path, outputs: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()
+    folder: Path,
+    outputs: Iterable[str],
+    overwrite: bool,
+    inputs: Iterable[Path] = (),
+    resume: bool = False,
 ) -> Iterator[Path]:
     """The folder to write into. Earlier `outputs` go only once the new ones are complete.
 
-    `outputs` also names what an earlier run may have written and this one does not.
+    `outputs` also names what an earlier run may have written and this one does not. With
+    `resume`, it is the folder that holds the latest of them.
     """
     outputs = sorted(set(outputs))
-    if not check_outputs(folder, outputs, overwrite, inputs):
+    exists = check_outputs(folder, outputs, overwrite or resume, inputs)
+    earlier = _leftovers(folder, outputs)
+    unfinished = [home for home in folder.glob(f"{STAGING}*") if _leftovers(home, outputs)]
+    if not exists or (resume and not unfinished):
         folder.mkdir(parents=True, exist_ok=True)
         yield folder
         return
-    earlier = _leftovers(folder, outputs)
-    staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder))
+    if resume:
+        staging = max(unfinished, key=lambda home: home.stat().st_mtime)
+        earlier = [path for path in earlier if staging not in path.parents]
+    else:
+        staging = Path(tempfile.mkdtemp(prefix=STAGING, dir=folder))
     try:
         yield staging
     except BaseException:
-        if any(staging.iterdir()):
-            print(f"The earlier results are kept; the new frames are in {staging}", file=sys.stderr)
-        else:
+        with suppress(OSError):
             staging.rmdir()
+        if staging.exists():
+            print(f"The earlier results are kept; the new frames are in {staging}", file=sys.stderr)
         raise
     remove_outputs(folder, (path.relative_to(folder) for path in earlier))
     for name in outputs:
         if (staging / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).rename(folder / name)
-    shutil.rmtree(staging)
+    shutil.rmtree(staging, ignore_errors=True)
     for other in folder.glob(f"{STAGING}*"):  # a run that was killed before its first frame
         with suppress(OSError):
             other.rmdir()

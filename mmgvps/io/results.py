@@ -54,6 +54,13 @@ class ResultWriter(ABC):
     def finish(self, entries: Iterable[Entry]) -> None:  # noqa: B027  (most formats have no index)
         """Write the index from all processes' entries, each video's being in time order."""
 
+    def __enter__(self) -> "ResultWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.entries:
+            self.finish(self.entries)
+
 
 class StepWriter(ResultWriter):
     @staticmethod
@@ -110,7 +117,7 @@ class CocoWriter(ResultWriter):
             )
 
 
-class _Submission(ResultWriter):
+class Submission(ResultWriter):
     @staticmethod
     def outputs(video: str) -> list[str]:
         return ["pan_pred", "pred.json"]
@@ -121,7 +128,7 @@ class _Submission(ResultWriter):
         self.entries.append({**entry, "segments_info": info})
 
 
-class CityscapesVpsWriter(_Submission):
+class CityscapesVpsWriter(Submission):
     def write(self, result: FrameSegments) -> None:
         self._write(result.video, "", submission_name(result.video, result.frame), result.segments)
 
@@ -130,7 +137,7 @@ class CityscapesVpsWriter(_Submission):
         write_json(self.folder / "pred.json", {"annotations": annotations})
 
 
-class VipSegWriter(_Submission):
+class VipSegWriter(Submission):
     def write(self, result: FrameSegments) -> None:
         self._write(result.video, result.video, result.frame, result.segments)
 
@@ -150,19 +157,20 @@ WRITERS: dict[str, type[ResultWriter]] = {
 }
 
 
-def replaced_outputs(folder: Path, videos: Collection[str], formats: Iterable[str]) -> list[str]:
-    """What a run on `videos` in `formats` takes the place of, whatever formats an earlier one had.
+def own_outputs(video: str) -> list[str]:
+    """Where `video` is written in any format but a submission."""
+    own = [kind for kind in WRITERS.values() if not issubclass(kind, Submission)]
+    return [path for kind in own for path in kind.outputs(video)]
 
-    A submission holds several videos in one index, so it goes whole or not at all.
-    """
-    own = [kind for kind in WRITERS.values() if not issubclass(kind, _Submission)]
-    outputs = [path for kind in own for video in videos for path in kind.outputs(video)]
+
+def submission_outputs(folder: Path, videos: Collection[str], format: str) -> list[str]:
+    """Those that a run on `videos` replaces. One index holds all videos, so it goes whole."""
     index, held = folder / "pred.json", set()
     if index.is_file():
         with blaming(index, KeyError, TypeError):
             held = {entry.get("video_id") for entry in read_json(index)["annotations"]}
-    if held & set(videos) or any(issubclass(WRITERS[name], _Submission) for name in formats):
+    if held & set(videos) or issubclass(WRITERS[format], Submission):
         if others := held - set(videos):
             raise InputError(f"{index}: also holds {some(sorted(map(str, others)))}; change --out")
-        outputs += _Submission.outputs("")
-    return outputs
+        return Submission.outputs("")
+    return []

@@ -13,8 +13,49 @@ from mmgvps.errors import InputError
 from mmgvps.io.files import blaming, entries, files_by_stem, some
 from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import IMAGE_SUFFIXES, BitDepth, check_size, count_pages, read_pixels
-from mmgvps.io.video_file import VideoFile
+from mmgvps.io.live import LiveVideo, is_live
+from mmgvps.io.video_file import Reached, VideoFile
 from mmgvps.structures.video import Source, StoredFrame
+
+VIDEO_SUFFIXES = [
+    ".3gp",
+    ".avi",
+    ".flv",
+    ".h264",
+    ".h265",
+    ".hevc",
+    ".m2ts",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpeg",
+    ".mpg",
+    ".mts",
+    ".ts",
+    ".webm",
+    ".wmv",
+]
+
+
+def name_of(source: str | Path) -> str:
+    """What the results of a video are called."""
+    if is_live(source):
+        return LiveVideo(source).name
+    path = Path(source)
+    return (
+        (path.resolve() if path.name in ("", "..") else path).name if path.is_dir() else path.stem
+    )
+
+
+def videos_in(source: str | Path) -> list[str | Path]:
+    """The video files in a folder that has no more images than those; or else `source` itself."""
+    files = entries(Path(source)) if not is_live(source) and Path(source).is_dir() else []
+    videos, images = (
+        [path for path in files if path.suffix.lower() in suffixes]
+        for suffixes in (VIDEO_SUFFIXES, IMAGE_SUFFIXES)
+    )
+    return [*videos] if len(videos) >= max(len(images), 1) else [source]
 
 
 class Footage:
@@ -22,20 +63,25 @@ class Footage:
 
     Args:
         bits: How many bits of 16-bit images are used; see `BitDepth`.
+        keep_frames: See `LiveVideo`.
 
     Attributes:
         names: The frames' names, or None for a file of frames, which are numbered from 000000.
         length: The number of frames, if known; a video file's header may be off.
-        fps: The typical frame rate of a video file.
     """
 
-    def __init__(self, path: Path, bits: int | None = None) -> None:
-        self.path, self.depth = path, BitDepth(bits)
-        self.name = path.resolve().name if path.name in ("", "..") else path.name
+    def __init__(
+        self, source: str | Path, bits: int | None = None, keep_frames: bool = False
+    ) -> None:
+        self.path = path = Path(source)
+        self.name, self.depth, self.is_live = name_of(source), BitDepth(bits), is_live(source)
         self.files: dict[str, Path] = {}
         self.video: VideoFile | None = None
         pages = 0
-        if path.is_dir():
+        if self.is_live:
+            self.video = LiveVideo(source, keep_frames)
+            self.path = self.video.path
+        elif path.is_dir():
             files = files_by_stem(path, IMAGE_SUFFIXES)
             with blaming(path):
                 if not files:
@@ -43,25 +89,34 @@ class Footage:
                 self.files = {name: files[name] for name in in_time_order(files)}
         elif not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        else:
-            self.name = path.stem
-            if path.suffix.lower() not in IMAGE_SUFFIXES:
-                self.video = VideoFile(path)
-            elif (pages := count_pages(path)) == 1:
-                self.files = {path.stem: path}
+        elif path.suffix.lower() not in IMAGE_SUFFIXES:
+            self.video = VideoFile(path)
+        elif (pages := count_pages(path)) == 1:
+            self.files = {path.stem: path}
+        self.is_still = pages == 1
         self.names = list(self.files) or None
         self.length = self.video.length if self.video else len(self.files) or pages
-        self.fps = self.video.fps if self.video else None
+
+    @property
+    def fps(self) -> float | None:
+        """The typical frame rate of a video file."""
+        return self.video.fps if self.video else None
 
     def __iter__(self) -> Iterator[StoredFrame]:
-        """Each has a name, upright BGR pixels and, where the file has them, a time."""
+        return self.frames()
+
+    def frames(self, reached: Reached | None = None) -> Iterator[StoredFrame]:
+        """Each has a name, an index, upright BGR pixels and, where the file has them, a time.
+
+        Frames may be left out until `reached` is true of one's index and time.
+        """
         if self.video:
-            yield from self.video
-        elif self.files:
-            yield from map(self.frame, self.files)
+            yield from self.video.frames(reached)
         else:
-            for index, frame in enumerate(self._pages()):
-                yield replace(frame, name=f"{index:06}")
+            for index, frame in enumerate(
+                map(self.frame, self.files) if self.files else self._pages()
+            ):
+                yield replace(frame, name=frame.name or f"{index:06}", index=index)
 
     def frame(self, name: str) -> StoredFrame:
         """One of `names`."""
@@ -99,11 +154,14 @@ class Footage:
             return self.depth(pages[0])
 
 
-def check_distinct(videos: Iterable[tuple[Path, str]]) -> None:
-    """Refuse inputs, each given with its name, whose results would share files."""
-    seen: dict[str, Path] = {}
-    for path, name in videos:
-        if name.casefold() in seen:
-            other = seen[name.casefold()]
-            raise InputError(f"{other} and {path}: have one name, so their results would mix")
-        seen[name.casefold()] = path
+def check_distinct(sources: Iterable[str | Path]) -> None:
+    """Refuse inputs whose results would share files."""
+    seen: dict[str, str | Path] = {}
+    for source in sources:
+        shown, name = (
+            LiveVideo(source).path if is_live(source) else source,
+            name_of(source).casefold(),
+        )
+        if name in seen:
+            raise InputError(f"{seen[name]} and {shown}: have one name, so their results would mix")
+        seen[name] = shown

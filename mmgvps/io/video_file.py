@@ -1,8 +1,10 @@
 """The frames of a video file as a player shows them, with their times."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from mmgvps.io.files import blaming
 from mmgvps.io.images import check_size
 from mmgvps.structures.video import Source, StoredFrame
 
+Reached = Callable[[int, float | None], bool]  # of a frame's index and time
+LONGEST_GROUP = 64 * 2**20  # bytes from one key frame to the next that can be skipped
 _TEXT = ("ansi", "bintext", "xbin", "idf")  # FFmpeg draws text files as video
 
 
@@ -29,14 +33,17 @@ class VideoFile:
     def __init__(self, path: Path) -> None:
         self.path, self.lost = path, 0
         with blaming(path, av.FFmpegError), self._open() as container:
-            stream = _picture_stream(container)
-            check_size(stream.height, stream.width)
-            # For a bare stream, FFmpeg makes up 25 frames a second.
-            self._bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
-            self._bare |= container.format.name.endswith(("_pipe", "image2"))
-            own = stream.codec_context.framerate
-            rate = own if self._bare else stream.average_rate or stream.guessed_rate
-            self.fps, self.length = float(rate or 0) or None, stream.frames or None
+            self._read_header(container)
+
+    def _read_header(self, container: Any) -> None:
+        stream = _picture_stream(container)
+        check_size(stream.height, stream.width)
+        # For a bare stream, FFmpeg makes up 25 frames a second.
+        self._bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+        self._bare |= container.format.name.endswith(("_pipe", "image2"))
+        own = stream.codec_context.framerate
+        rate = own if self._bare else stream.average_rate or stream.guessed_rate
+        self.fps, self.length = float(rate or 0) or None, stream.frames or None
 
     def _open(self) -> Any:
         return av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"})
@@ -44,26 +51,35 @@ class VideoFile:
     def count(self) -> int:
         """The stored frames, found by reading the file without decoding it."""
         with blaming(self.path, av.FFmpegError), self._open() as container:
-            return sum(packet.size > 0 for packet in container.demux(_picture_stream(container)))
+            return sum(map(_is_shown, container.demux(_picture_stream(container))))
 
-    def __iter__(self) -> Iterator[StoredFrame]:
+    def _packets(self, container: Any, stream: Any) -> Iterator[Any]:
+        return container.demux(stream)
+
+    def frames(self, reached: Reached | None = None) -> Iterator[StoredFrame]:
+        """From the last key frame before the first one that has `reached` the wanted part."""
         with blaming(self.path, av.FFmpegError), self._open() as container:
             stream, size = _picture_stream(container), None
-            clock = _Clock(self.fps)
-            for index, frame in enumerate(self._decode(container, stream)):
+            # AVI stores the order of decoding alone.
+            clock = _Clock(self.fps, stream.time_base, self._bare, container.format.name == "avi")
+            packets = self._packets(container, stream)
+            shuffled = (clock.bare or clock.by_decoding) and stream.codec_context.has_b_frames
+            if reached and not shuffled and not reached(0, copy(clock).time(None)):
+                clock, packets = _skip(packets, clock, reached)
+            for frame in self._decode(packets, stream, clock.count):
+                if clock.shown_from is not None and (frame.pts or 0) < clock.shown_from:
+                    continue
                 check_size(frame.height, frame.width)
                 size = size or _shown_size(frame, stream)  # a player keeps its window
-                # AVI stores the order of decoding alone.
-                ticks = frame.dts if container.format.name == "avi" else frame.pts
-                stamp = None if self._bare or ticks is None else float(ticks * stream.time_base)
+                index, clock.shown_from = clock.count, None
                 pixels = Source(f"{self.path}, frame {index}", partial(_shown, frame, size))
-                yield StoredFrame(f"{index:06}", pixels, time=clock.time(stamp))
+                yield StoredFrame(f"{index:06}", pixels, time=clock.time(frame), index=index)
 
-    def _decode(self, container: Any, stream: Any) -> Iterator[av.VideoFrame]:
+    def _decode(self, source: Iterator[Any], stream: Any, count: int) -> Iterator[av.VideoFrame]:
         """Damage is concealed, as by a player. A file that ends early is an error at its end."""
-        count, packets, end, damaged, self.lost = 0, 0, 0.0, [], 0
+        packets, end, damaged, self.lost = count, 0.0, [], 0
         try:
-            for packet in container.demux(stream):
+            for packet in source:
                 packets += packet.size > 0
                 try:
                     frames = packet.decode()
@@ -93,18 +109,69 @@ class VideoFile:
 class _Clock:
     """Seconds since the first frame. They go on at the last pace where stamps lack or go back."""
 
-    def __init__(self, fps: float | None) -> None:
-        self.pace = fps and 1 / fps
+    def __init__(self, fps: float | None, tick: Any, bare: bool, by_decoding: bool) -> None:
+        self.pace, self.tick, self.bare, self.by_decoding = fps and 1 / fps, tick, bare, by_decoding
         self.now: float | None = None
         self.origin: float | None = None
+        self.count = 0  # of the frames that it has timed
+        self.shown_from: int | None = None  # after a skip, the stamp of the key frame
 
-    def time(self, stamp: float | None) -> float | None:
+    def ticks(self, item: Any) -> int | None:
+        """Of a frame or a packet."""
+        return None if self.bare or item is None else item.dts if self.by_decoding else item.pts
+
+    def time(self, item: Any) -> float | None:
+        """Of the next frame."""
+        ticks, self.count = self.ticks(item), self.count + 1
+        stamp = None if ticks is None else float(ticks * self.tick)
         if stamp is not None and self.origin is not None and stamp - self.origin > (self.now or 0):
             self.now = stamp - self.origin
         elif self.pace or stamp is not None:
             self.now = 0.0 if self.now is None else self.now + (self.pace or 1e-3)
             self.origin = self.origin if stamp is None else stamp - self.now
         return self.now
+
+
+def _is_shown(packet: Any) -> bool:
+    return packet.size > 0 and not packet.is_discard
+
+
+def _groups(packets: Iterator[Any]) -> Iterator[list[Any]]:
+    """From each key frame to the next, in pieces where that is too long."""
+    group: list[Any] = []
+    size = 0
+    for packet in packets:
+        if group and (packet.is_keyframe or size > LONGEST_GROUP):
+            yield group
+            group, size = [], 0
+        group.append(packet)
+        size += packet.size
+    yield from filter(None, [group])
+
+
+def _skip(packets: Iterator[Any], clock: _Clock, reached: Reached) -> tuple[_Clock, Iterator[Any]]:
+    """Count and time whole groups of pictures, and decode none. Returns where decoding goes on."""
+    groups, running = _groups(packets), copy(clock)
+    kept: list[Any] = []
+    for group in groups:
+        key, shown = group[0], [packet for packet in group if _is_shown(packet)]
+        usable = key.is_keyframe and (clock.bare or None not in map(clock.ticks, [key, *shown]))
+        if usable:
+            shown.sort(key=lambda packet: clock.ticks(packet) or 0)
+            # Frames that are stored after a key frame but shown before it need the group before.
+            leading = sum((clock.ticks(packet) or 0) < (clock.ticks(key) or 0) for packet in shown)
+            for packet in shown[: leading * bool(kept)]:
+                running.time(packet)
+        if not usable or (kept and reached(running.count, copy(running).time(key))):
+            kept += group
+            break
+        if kept:
+            clock = copy(running)
+            clock.shown_from = key.pts
+        kept = group
+        for packet in shown[leading:]:
+            running.time(packet)
+    return clock, chain(kept, chain.from_iterable(groups))
 
 
 def _picture_stream(container: Any) -> Any:

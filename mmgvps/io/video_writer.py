@@ -2,11 +2,13 @@
 
 import os
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+from av.bitstream import BitStreamFilterContext
 
 from mmgvps.errors import InputError
 from mmgvps.io.files import blaming
@@ -51,6 +53,23 @@ class VideoWriter:
         with blaming(self.path, av.FFmpegError):
             self.container.mux(self.stream.encode(frame))
         self.count, self.whole = self.count + 1, self.path.stat().st_size
+
+    @property
+    def seconds(self) -> float:
+        return float(self.last * TICK) + 1 / self.fps
+
+    def copy_from(self, earlier: Path, count: int) -> None:
+        """Start with the first `count` frames of a file of this class, without coding them anew."""
+        with blaming(earlier, av.FFmpegError, IndexError), av.open(str(earlier.absolute())) as old:
+            stream = old.streams.video[0]
+            self.stream.height, self.stream.width = stream.height, stream.width
+            as_encoded = BitStreamFilterContext("h264_mp4toannexb", stream)
+            for stored in islice(filter(lambda packet: packet.size, old.demux(stream)), count):
+                for packet in as_encoded.filter(stored):
+                    packet.time_base, packet.stream = stream.time_base, self.stream
+                    self.last = round(packet.pts * stream.time_base / TICK)  # type: ignore[operator]
+                    self.container.mux(packet)
+        self.count, self.whole = count, self.path.stat().st_size
 
     def close(self) -> None:
         try:

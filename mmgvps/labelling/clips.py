@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mmgvps.errors import InputError
 from mmgvps.geometry.cuts import CutDetector
-from mmgvps.io.video import Footage, check_distinct
+from mmgvps.io.video import Footage, check_distinct, videos_in
 from mmgvps.structures.video import StoredFrame
 
 PAIRS = 12  # of neighbours that are looked at, to tell stills from a video
@@ -68,8 +69,10 @@ def _is_loose(footage: Footage) -> bool:
 def open_clips(inputs: Sequence[Path], every: int, stills: bool, bits: int | None) -> list[Clip]:
     """A folder is loose stills if `stills` says so, or if its neighbours show unrelated scenes."""
     clips = []
-    for path in inputs:
+    for path in (Path(video) for source in inputs for video in videos_in(source)):
         footage = Footage(path, bits)
+        if footage.is_live:
+            raise InputError(f"{path}: can be read only once; record it to a file first")
         if footage.video and not footage.length:
             footage.length = footage.video.count()
         if path.is_dir() and (stills or _is_loose(footage)):
@@ -77,5 +80,5 @@ def open_clips(inputs: Sequence[Path], every: int, stills: bool, bits: int | Non
             clips += [Clip(name, footage, 1, name) for name in list(footage.files)[::every]]
         else:
             clips.append(Clip(footage.name, footage, every))
-    check_distinct([(clip.origin, clip.name) for clip in clips])
+    check_distinct(clip.origin for clip in clips)
     return clips

@@ -9,17 +9,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mmgvps.datasets.readers.step import MODEL_LABELLED, KittiStep
+from mmgvps.datasets.readers.step import MODEL_LABELLED
 from mmgvps.errors import InputError
 from mmgvps.io.classes import load_classes
 from mmgvps.io.coco_instances import describe_frame, instances_file
-from mmgvps.io.files import blaming, files_by_stem, read_json, write_bytes, write_json
+from mmgvps.io.files import blaming, files_by_stem, read_json, subfolders, write_bytes, write_json
+from mmgvps.io.frame_order import in_time_order
 from mmgvps.io.images import IMAGE_SUFFIXES, read_image, read_pixels
-from mmgvps.io.label_maps import write_step
+from mmgvps.io.label_maps import read_step, write_step
 from mmgvps.io.mots import mot_lines
 from mmgvps.structures.label_space import Category, LabelSpace
 from mmgvps.structures.panoptic import Runs
-from mmgvps.structures.video import StoredFrame
+from mmgvps.structures.video import Source, StoredFrame
 from mmgvps.visualization.contact_sheet import contact_sheet
 
 FORMAT = 1
@@ -104,8 +105,14 @@ class LabelledSet:
         write_step(self.labels(video, frame), segments)
 
     def _frames(self) -> list[tuple[str, StoredFrame]]:
-        videos = KittiStep(self.root, self.split, self.space).videos()
-        return [(v.name, frame) for v in videos for frame in v.frames if frame.truth]
+        """Those that have labels. Other processes may be adding more meanwhile."""
+        frames = []
+        for folder in subfolders(self.root / "panoptic_maps" / self.split):
+            labels, images = files_by_stem(folder, [".png"]), self.images(folder.name)
+            for name in in_time_order(labels.keys() & images.keys()):
+                sources = Source(images[name], read_image), Source(labels[name], read_step)
+                frames.append((folder.name, StoredFrame(name, *sources)))
+        return frames
 
     def draw_sheet(self) -> Path:
         path = self.root / f"contact_sheet_{self.split}.jpg"

@@ -14,6 +14,7 @@ from mmgvps.labelling.clips import Clip
 from mmgvps.labelling.dataset import LabelledSet
 from mmgvps.labelling.linking import Linker
 from mmgvps.labelling.teacher import Teacher
+from mmgvps.progress import progress
 from mmgvps.structures.panoptic import VOID, classes_of, tracks_of
 from mmgvps.structures.video import StoredFrame
 
@@ -32,13 +33,11 @@ class Job:
     def run(self, clips: Sequence[Clip]) -> None:
         total = sum(clip.length for clip in clips)
         done = sum(len(self.target.images(clip.name)) for clip in clips)
-        with tqdm(
-            desc="label", total=total, initial=done, unit="frame", smoothing=0.02
-        ) as progress:
+        with progress(None, "label", total, done) as bar:
             for clip in clips:
-                self._label(clip, progress)
+                self._label(clip, bar)
 
-    def _label(self, clip: Clip, progress: tqdm) -> None:
+    def _label(self, clip: Clip, bar: tqdm) -> None:
         stored, indices = self.target.images(clip.name), self.indices.setdefault(clip.name, {})
         linker = Linker(self.teacher.space, self._reserved(clip))
         for index, frame in clip:
@@ -49,7 +48,7 @@ class Job:
                 self.target.check_same(frame, stored[frame.name])
             if not (path := self.target.labels(clip.name, frame.name)).is_file():
                 self._add(clip, frame, time, linker, frame.name in stored)
-                progress.update(frame.name not in stored)
+                bar.update(frame.name not in stored)
             elif clip.footage.length != 1 and not clip.still:
                 with blaming(frame.image.path):
                     linker.replay(frame.image(), time, read_step(path))

@@ -25,7 +25,7 @@ class Linker:
 
     def __init__(self, space: LabelSpace, reserved: int) -> None:
         self.space, self.last = space, reserved
-        self.intake, self.stream = Intake(None, False, None), Stream(MotionTracker())
+        self.intake, self.stream = Intake(None, False, None), Stream(MotionTracker(), space)
         self.tracks: dict[int, int] = {}  # by the tracker's id
 
     def link(self, image: np.ndarray, time: float | None, found: Segmentation) -> Runs:

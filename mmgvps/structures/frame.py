@@ -21,3 +21,5 @@ class Frame:
     time: float | None = None  # seconds
     elapsed: float | None = None  # since the frame before
     cut: bool = False  # it starts another scene
+    steady: bool = False  # its time is counted from a frame rate, and was not recorded
+    index: int | None = None  # in the whole video, of which some frames may be left out

@@ -40,6 +40,7 @@ class StoredFrame:
     depth: Source[np.ndarray] | None = None  # float32 [H, W], metres
     flow: Source[Flow] | None = None  # between the frame before and this one
     time: float | None = None  # seconds since the first frame, where the file states them
+    index: int = 0  # in the whole of a user's video
 
 
 @dataclass(frozen=True)

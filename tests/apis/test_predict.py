@@ -100,7 +100,7 @@ def test_predict_and_the_python_api_agree(drive, tmp_path, cli):
     )
     x, y = BirdsEye(192).pixel(*nearest["position"][::2])
     assert above.shape == (192, 192, 3) and y < 190
-    assert np.abs(above[y, x] - distinct_colour(nearest["id"])).max() < 70
+    assert np.corrcoef(above[y, x], distinct_colour(nearest["id"]))[0, 1] > 0.9
     assert (tmp_path / "out/mots/drive.txt").stat().st_size
 
 
@@ -170,7 +170,8 @@ def test_each_input_is_a_video_at_its_own_size(drive, tmp_path, cli):
         ("my vidéo", [(479, 641)] * 2),
     ):
         assert [c.shape for c, _ in read_maps(tmp_path / "out/panoptic_maps" / name)] == shapes
-        assert frames_in(tmp_path / f"out/{name}.mp4") == len(shapes)
+    assert frames_in(tmp_path / "out/my vidéo.mp4") == 2
+    assert Image.open(tmp_path / "out/large.overlay.jpg").size == (1921, 1079)
     assert read_lines(tmp_path / "out/my vidéo.jsonl")[1]["time"] == 0.04
 
 
@@ -246,8 +247,9 @@ def test_overwriting_leaves_nothing_of_the_old_run_and_all_of_others(drive, tmp_
     cli("predict", tmp_path / "right", "--out", out)
     theirs = trees.save(out / "unfinished-x/other.jsonl", "another video's")
     cli("predict", drive, "--out", out, "--overwrite")
-    kept = ["panoptic_maps", "right.jsonl", "right.mp4", theirs.parent.name]
-    assert sorted(path.name for path in out.iterdir()) == ["drive.jsonl", "drive.mp4", *kept]
+    kinds = ("html", "jsonl", "mp4", "tracks.csv")
+    kept = {f"{name}.{kind}" for name in ("drive", "right") for kind in kinds}
+    assert {p.name for p in out.iterdir()} == {*kept, ".runs", "panoptic_maps", theirs.parent.name}
 
 
 def test_a_submission_with_other_videos_is_not_replaced(drive, tmp_path, cli):

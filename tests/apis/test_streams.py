@@ -98,7 +98,7 @@ def test_real_cuts_are_found_and_driving_is_none(data):
 def test_a_tracker_that_gives_id_0_is_an_error(monkeypatch):
     vps, frame = stereo_model(), street()[0][0]
     monkeypatch.setattr(
-        vps._stream.tracker, "update", lambda _, __, found: np.arange(len(found.things))
+        vps._state.stream.tracker, "update", lambda _, __, found: np.arange(len(found.things))
     )
     with pytest.raises(InputError, match="KernelFlowTracker gave the ids \\[0, "):
         vps.step(frame.image(), frame.right())

@@ -110,7 +110,7 @@ def test_replaying_keeps_frames_and_streams_apart(monkeypatch):
     expected = labels(vps)
     vps.model.runtime = cuda_graph.Replayed(vps.model.runtime)
     assert np.array_equal(labels(vps), expected)
-    summary = vps._stream.summary
+    summary = vps._state.stream.summary
     assert np.array_equal(labels(vps), expected)
     assert len(recordings) == 1 and summary.data_ptr() != recordings[0]["summary"].data_ptr()
 

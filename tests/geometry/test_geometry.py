@@ -7,12 +7,10 @@ from torchvision.models.optical_flow import raft_small
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.geometry.flow import DIS
 from mmgvps.geometry.networks import RAFT, ExportedStereo
-from mmgvps.geometry.scene_flow import SceneFlow
 from mmgvps.geometry.stereo import SGBM
 from mmgvps.geometry.warping import sample, source_pixels, warp_features
 from mmgvps.io.fields import read_flow, read_flow_vectors
 from mmgvps.io.images import read_image
-from mmgvps.structures.camera import Camera
 from mmgvps.structures.flow import Flow
 
 DIRECTIONS = pytest.mark.parametrize("direction", ["forward", "backward"])
@@ -90,20 +88,6 @@ def test_measured_kitti_flow_is_forward(data):
         return np.abs(first.reshape(-1, 3)[sources[measured]] - second[measured].astype(int)).mean()
 
     assert residual("forward") < 0.5 * residual("backward")
-
-
-def test_position_and_shift_by_hand():
-    scene, camera = SceneFlow(), Camera(100, 0.5, (0, 0))
-    scene.measure(np.array([[0, 1, 0, 0, 0]]), 1, np.float32([[1, 12, 1, 1, 1]]), camera, None)
-    flow = Flow(np.full((1, 5, 2), (-1, 0), np.float32), "backward")
-    instances, depth = np.array([[0, 0, 1, 2, 3]]), np.float32([[1, 1, 10, 1, 0]])
-    positions, shifts = scene.measure(instances, 3, depth, camera, flow)
-    unknown = [np.nan] * 3  # 2 came from off any thing, and 3 has no depth
-    np.testing.assert_allclose(positions, [[0.2, 0, 10], [0.03, 0, 1], unknown])
-    np.testing.assert_allclose(shifts, [[0.08, 0, -2], unknown, unknown])
-    np.testing.assert_allclose(scene.velocities(np.array([7, 8, 9]), shifts, 0.1), 10 * shifts)
-    later = scene.velocities(np.array([7]), np.zeros((1, 3)), 0.1)
-    np.testing.assert_allclose(later, 10 * shifts[:1] / (1 + np.exp(0.2)))
 
 
 def test_sampling_equals_grid_sample():

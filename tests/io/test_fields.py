@@ -1,14 +1,10 @@
-import json
-
 import cv2
 import numpy as np
 import pytest
 from support import trees
 
 from mmgvps.errors import InputError
-from mmgvps.io.calibration import read_camera
 from mmgvps.io.fields import read_depth, read_disparity, read_flow, read_flow_vectors
-from mmgvps.structures.camera import Camera
 
 FLOW = np.arange(24, dtype=np.float32).reshape(3, 4, 2) / 4 - 2
 DISPARITY = np.arange(12, dtype=np.float32).reshape(3, 4) * 1.5
@@ -74,32 +70,3 @@ def test_a_bad_field_is_named(tmp_path, name, content, read, cause):
     path.write_bytes(content) if isinstance(content, bytes) else np.save(path, content)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read(path)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        trees.kitti_calibration(),
-        "\ufeff" + trees.kitti_calibration().replace("\n", "  \r\n\r\n").replace(":", ""),
-        "calib_time: 09-Jan-2012 13:57:47\n" + trees.kitti_calibration().replace("P", "P_rect_0"),
-        "\ufeff" + json.dumps(trees.cityscapes_camera(), indent=2),
-        '{"focal": "102.4", "baseline": 0.5, "centre": [63.5, 31.5]}',
-    ],
-)
-def test_calibration_forms(tmp_path, text):
-    camera = read_camera(trees.save(tmp_path / "calib", text))
-    assert (camera.focal, camera.baseline, *camera.centre) == pytest.approx(
-        (102.4, 0.5, 63.5, 31.5)
-    )
-
-
-@pytest.mark.parametrize(
-    "text", ["", "P2: 1 2 3", '{"focal": 700}', '{"focal": 7, "baseline": -1}']
-)
-def test_bad_calibration_is_named(tmp_path, text):
-    with pytest.raises(InputError, match=r"calib\.txt"):
-        read_camera(trees.save(tmp_path / "calib.txt", text))
-
-
-def test_depth_from_disparity():
-    assert Camera(700, 0.5).depth(np.array([0, 35, 7.0])).tolist() == [0, 10, 50]

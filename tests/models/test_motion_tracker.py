@@ -33,15 +33,12 @@ def test_a_look_alike_elsewhere_is_a_new_object():
     assert step(tracker, 300, embeddings=[[1.0, 0]])[0] == [2]
 
 
-@pytest.mark.parametrize(
-    ("cue", "values"),
-    [("embeddings", [[1.0, 0], [0, 1]]), ("positions", [[0.0, 0, 10], [0, 0, 25]])],
-)
-def test_appearance_and_depth_each_settle_what_motion_cannot(cue, values):
+def test_appearance_settles_what_motion_cannot():
+    looks = [[1.0, 0], [0, 1]]
     for order, expected in ((1, [1]), (-1, [2])):
         tracker = Following(MotionTracker())
-        step(tracker, 80, 100, **{cue: values[::order]})
-        assert step(tracker, 90, **{cue: values[:1]})[0] == expected
+        step(tracker, 80, 100, embeddings=looks[::order])
+        assert step(tracker, 90, embeddings=looks[:1])[0] == expected
 
 
 def test_a_track_keeps_the_class_that_it_mostly_had():
@@ -89,8 +86,9 @@ def test_the_class_settles_what_motion_cannot():
         assert step(tracker, 90, labels=[1])[0] == expected
 
 
-def test_a_position_is_expected_where_its_scene_flow_leads():
-    tracker = Following(MotionTracker())
-    step(tracker, 90, positions=[[0.0, 0, 10]], shifts=[[0.0, 0, 8]])
-    places = {"positions": [[0.0, 0, 10], [0, 0, 18]], "shifts": np.zeros((2, 3))}
-    assert step(tracker, 80, 100, **places)[0] == [2, 1]
+def test_a_track_is_sought_where_its_scene_flow_leads():
+    for depth, ids in ((10, [1, 2]), (25, [2, 1])):
+        tracker = Following(MotionTracker())
+        step(tracker, 90, positions=[[0.0, 0, 10]])
+        tracker.expected = {1: np.array([0.0, 0, depth])}
+        assert step(tracker, 80, 100, positions=[[0.0, 0, 10], [0, 0, 25]])[0] == ids

@@ -57,7 +57,9 @@ class Following:
 
     def __init__(self, tracker):
         self.tracker, self.state = tracker, tracker.new_state()
+        self.expected = {}
 
     def update(self, instances, things, flow=None, elapsed=None):
         frame = Frame(instances, flow=flow, elapsed=elapsed)
-        return self.tracker.update(self.state, frame, Segmentation(instances, instances, things))
+        found = Segmentation(instances, instances, things, expected=self.expected)
+        return self.tracker.update(self.state, frame, found)

@@ -11,11 +11,12 @@ from mmgvps.structures.panoptic import Runs
 
 SKY_DEPTH = 1e4
 NEAREST = 0.2
+BASELINE = 0.5  # metres
 
 
 def street_camera(size: tuple[int, int]) -> Camera:
     height, width = size
-    return Camera(0.8 * width, 0.5, ((width - 1) / 2, (height - 1) / 2))
+    return Camera(0.8 * width, BASELINE, ((width - 1) / 2, (height - 1) / 2))
 
 
 @cache
@@ -39,7 +40,7 @@ class View:
         self.camera = street_camera(size)
         position, yaw = scene.pose(time)
         self.turn = _turn(yaw)
-        self.position = position + right * self.camera.baseline * self.turn[:, 0]
+        self.position = position + right * BASELINE * self.turn[:, 0]
         self.centres = scene.solids["centre"] + time * scene.solids["velocity"] - self.position
         # The ray of a pixel is (x[column], y[row], z[column]) times its depth.
         down, across = ((np.arange(n) - (n - 1) / 2 + 1e-4) / self.camera.focal for n in size)

@@ -39,7 +39,7 @@ class OnlineSegmentor(BaseModel):
         self._expected: tuple[str, int] | None = None
 
     def new_stream(self) -> Stream:
-        return Stream(self.tracker)
+        return Stream(self.tracker, self.label_space)
 
     def segment(self, inputs: Tensor, sample: DetDataSample, stream: Stream) -> Segmentation:
         raise NotImplementedError
@@ -53,7 +53,8 @@ class OnlineSegmentor(BaseModel):
         """
         stream.begin(sample.frame)
         found = self.segment(inputs, sample, stream)
-        found.things.ids = stream.follow(sample.frame, found)
+        ids = stream.follow(sample.frame, found)
+        found.things.ids = ids
         return found.segments(self.label_space, found.things.ids, sample.ori_shape), found.things
 
     def predict(self, inputs: Tensor, samples: Sequence[DetDataSample]) -> list[DetDataSample]:

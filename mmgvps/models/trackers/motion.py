@@ -15,6 +15,7 @@ from mmgvps.structures.panoptic import Runs
 from mmgvps.structures.segmentation import Segmentation
 
 CLASSES = 256
+NOWHERE = np.full(3, np.nan)
 GATE, TOUCHING = 4, 0.1  # a match is within so many expected errors, or has such an IoU
 MAX_ZOOM, MAX_GROWTH = 2, 1.5  # of a predicted box, and of a box between two sightings
 WANDER_STEP = 0.1  # seconds; a box's error grows as a random walk with such steps
@@ -80,9 +81,11 @@ class MotionTracker(Tracker):
     def update(self, state: Tracks, frame: Frame, found: Segmentation) -> np.ndarray:
         runs, known, settings = Runs.of(found.instances), state.rows, self.settings
         elapsed, waiting = frame.elapsed or 1 / settings.fps, None
-        current = _describe(runs, found.things, elapsed)
+        current = _describe(runs, found.things)
         if len(known):
             known.age += elapsed
+            places = [found.expected.get(id_, NOWHERE) for id_ in known.ids.tolist()]
+            known.position = np.array(places)
             moved = state.visible if frame.flow is None else Warp(frame.flow).labels(state.visible)
             joint = overlaps(Runs.of(moved), runs, len(known), len(current))
             similarity = self._similarity(known, current, to_ious(joint, joint.sum(0)))
@@ -118,9 +121,8 @@ class MotionTracker(Tracker):
         if old.looks.shape[1]:
             similarity += settings.look_weight * (old.looks @ new.looks.T - settings.neutral_look)
         similarity -= settings.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
-        expected = old.position + np.nan_to_num(old.shift) * age
         doubt = (SURFACE_ERROR + STEREO_ERROR * new.position[:, 2] ** 2) * (1 + age / DOUBLING)
-        miss = np.linalg.norm(new.position - expected[:, None], axis=2) / doubt
+        miss = np.linalg.norm(new.position - old.position[:, None], axis=2) / doubt
         nearness = np.interp(np.exp(-(miss**2) / 2), (0, 1), DEPTH_VOTES)
         similarity += settings.depth_weight * np.nan_to_num(nearness)
         return np.where((distance < GATE**2) | (ious > TOUCHING), similarity, 0)
@@ -141,13 +143,9 @@ class MotionTracker(Tracker):
         current.growth[rows] = old.growth + slow * ((scale - 1) / old.age - old.growth)
         current.looks[rows] = unit(old.looks + new.looks)
         current.votes[rows] += old.votes
-        shift = np.where(
-            np.isnan(old.shift), new.shift, old.shift + share * (new.shift - old.shift)
-        )
-        current.shift[rows] = np.where(np.isnan(shift), old.shift, shift)
 
 
-def _describe(instances: Runs, things: InstanceData, elapsed: float) -> InstanceData:
+def _describe(instances: Runs, things: InstanceData) -> InstanceData:
     """This frame's things as new tracks. Times are in seconds and boxes in pixels."""
     count = len(things)
     numbers, _, found = instances.regions()
@@ -155,7 +153,6 @@ def _describe(instances: Runs, things: InstanceData, elapsed: float) -> Instance
     boxes[numbers] = found
     votes = np.zeros((count, CLASSES))
     votes[np.arange(count), things.labels] = things.scores + 1e-6
-    unknown = np.full((count, 3), np.nan)
     return InstanceData(
         ids=np.zeros(count, int),
         centre=(boxes[1:, :2] + boxes[1:, 2:]) / 2,
@@ -166,6 +163,5 @@ def _describe(instances: Runs, things: InstanceData, elapsed: float) -> Instance
         watched=np.zeros(count),  # from its first sight to its last
         looks=unit(things.get("embeddings", things.get("kernels", np.zeros((count, 0))))),
         votes=votes,
-        position=things.get("positions", unknown),
-        shift=things.get("shifts", unknown) / elapsed,  # metres a second
+        position=things.get("positions", np.tile(NOWHERE, (count, 1))),
     )
