@@ -16,6 +16,7 @@ from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.evaluation.overlap import Overlap
 from mmgvps.evaluation.report import make_report
 from mmgvps.evaluation.tally import Protocol, Tally
+from mmgvps.models.segmentors.stream import Stream
 from mmgvps.models.trackers.kernel_flow import KernelFlowTracker
 from mmgvps.models.trackers.masks import overlaps
 from mmgvps.models.trackers.motion import MotionTracker
@@ -101,14 +102,14 @@ def compare(
     protocol, counts = Protocol("", spaces[1], (1, 2, 3, 4), True), {name: [] for name in trackers}
     for number, video in enumerate(videos):
         tallies = {name: Tally(str(number), protocol) for name in trackers}
-        states = {name: tracker and tracker.new_state() for name, tracker in trackers.items()}
+        streams = {name: each and Stream(each, spaces[0]) for name, each in trackers.items()}
         for index, seen in enumerate(video):
             for name, tracker in trackers.items():
                 copy = replace(seen.found, things=seen.found.things.clone())
                 if tracker is None:
                     ids = perfect_ids(seen, 2**20 + 256 * index)
                 else:
-                    ids = tracker.update(states[name], replace(seen.frame, elapsed=1 / fps), copy)
+                    ids = streams[name].follow(replace(seen.frame, elapsed=1 / fps), copy)
                 segments = np.append(0, segments_of(spaces[0].ids[copy.things.labels], ids))
                 found = Runs.of(copy.instances).map(segments.astype(np.uint32).take)
                 tallies[name].add(
@@ -119,7 +120,8 @@ def compare(
     for name, each in counts.items():
         report = make_report(each, protocol)
         car, switches = report["per_class"]["car"]["VPQ"], len(report["id_switches"])
-        print(f"    {name}: {switches} switches, AQ {report['AQ']:.1f}, car VPQ {car:.1f}")
+        scores = ", ".join(f"{key} {report[key]:.1f}" for key in ("AQ", "HOTA", "AssA"))
+        print(f"    {name}: {switches} switches, {scores}, car VPQ {car or 0:.1f}")
 
 
 def clips(reader: Reader, step: int, names: Iterable[str] = ()) -> list[list[StoredFrame]]:

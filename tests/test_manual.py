@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Some pages go on from where others end.
 JOURNEYS = [["README"], ["extending"], ["data", "evaluation"]]
-JOURNEYS += [[name] for name in ("predict", "labelling", "training", "mixing", "paper")]
+JOURNEYS += [[name] for name in ("predict", "metres", "labelling", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 ON_FILES = [*SHORT, "train_dataloader.batch_size=2", "model.backbone.colour.pretrained=False"]

@@ -9,7 +9,7 @@ from mmengine.registry import init_default_scope
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.cli.main import report_errors
 from mmgvps.io.images import write_png
-from mmgvps.io.output_folder import check_outputs, output_folder
+from mmgvps.io.output_folder import OutputFolder
 from mmgvps.registry import DATASETS
 from mmgvps.visualization.batches import draw_sample
 
@@ -17,10 +17,10 @@ from mmgvps.visualization.batches import draw_sample
 def browse(args: argparse.Namespace) -> None:
     names = [f"{number:04}.png" for number in range(args.count)]
     outputs = [*names, *(path.name for path in args.out.glob("[0-9]" * 4 + ".png"))]
-    check_outputs(args.out, outputs, args.overwrite)
+    OutputFolder(args.out).check(outputs, args.overwrite)
     init_default_scope("mmgvps")
     dataset = DATASETS.build(load_config(args.config, args.data_root).train_dataloader.dataset)
-    with output_folder(args.out, outputs, args.overwrite) as folder:
+    with OutputFolder(args.out).open(outputs, args.overwrite) as folder:
         for name in names:
             packed = dataset[np.random.randint(len(dataset))]
             write_png(folder / name, draw_sample(packed, dataset.reader.label_space))

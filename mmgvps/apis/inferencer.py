@@ -144,12 +144,8 @@ class VPSInferencer:
             )
         if right or options:
             raise InputError("an iterable takes only start, end and every; a pair is (left, right)")
-        if (
-            isinstance(video, np.ndarray)
-            and video.ndim < 4
-            and video.shape[2:] in ((), (1,), (3,), (4,))
-        ):
-            video = [video]
+        if isinstance(video, np.ndarray) and video.shape[2:] in ((), (1,), (3,), (4,)):
+            video = [video]  # one image
         return Frames(video, stretch, self.fps, in_metres=bool(self.camera))
 
     def run(self, frames: Iterable[Frame], state: VideoState | None = None) -> Iterator[Result]:
@@ -164,9 +160,8 @@ class VPSInferencer:
             for state.intake, *inputs in ahead(self._prepare(intake, frame) for frame in frames):
                 yield self._segment(state, *inputs)
         except GeometryError as error:
-            raise InputError(
-                f"{frames}: {error}" if isinstance(frames, Frames) else error
-            ) from None
+            name = f"{frames}: " if isinstance(frames, Frames) else ""
+            raise InputError(f"{name}{error}") from None
 
     def step(
         self,
@@ -220,5 +215,6 @@ class VPSInferencer:
         assert frame.index is not None
         state.frames, state.index, seen = state.frames + 1, frame.index, sample.frame
         in_metres = bool(seen.camera) and seen.depth is not None
+        seen = None if seen.depth is None else replace(seen, right=None, flow=None)
         facts = (in_metres, frame.time, frame.name, frame.index, state.stream.scene_flow.pose, seen)
         return Result(frame.image, segments, tracks, space, *facts)

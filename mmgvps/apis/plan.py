@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmgvps.errors import InputError
-from mmgvps.io.output_folder import check_outputs
+from mmgvps.io.output_folder import OutputFolder
 from mmgvps.io.results import WRITERS, Submission, own_outputs, submission_outputs
 from mmgvps.io.runs import Record, record_name
 
@@ -19,8 +19,8 @@ _SUFFIXES = ("jsonl", "tracks.csv", "html", "mp4", "overlay.jpg", "rrd")
 def _digest(value: Any) -> str:
     """A file counts by its name and size, so that a run can be moved."""
     if isinstance(value, list | tuple):
-        return " ".join(map(_digest, value))
-    if isinstance(value, Path):
+        value = [*map(_digest, value)]
+    elif isinstance(value, Path):
         value = (value.name, value.is_file() and value.stat().st_size)
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
@@ -37,6 +37,7 @@ class Plan:
     inputs: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
+        self.out = OutputFolder(self.folder)
         if not self.save or {*self.save} - {*DEFAULT, *IN_METRES} or self.format not in WRITERS:
             raise InputError(
                 f"save takes {', '.join(DEFAULT + IN_METRES)}, and format {', '.join(WRITERS)}"
@@ -69,12 +70,11 @@ class Plan:
         return {key: _digest(value) for key, value in {**settings, **own}.items()}
 
     def resumes(self, video: str) -> bool:
-        homes = [self.folder, *self.folder.glob("unfinished-*")]
-        return self.resume and any(Record.read(home, video) for home in homes)
+        return self.resume and any(Record.read(home, video) for home in self.out.homes)
 
     def check(self, videos: Sequence[str]) -> None:
         shared = self.shared_outputs(videos)
-        check_outputs(self.folder, shared, self.overwrite or self.resume, self.inputs)
+        self.out.check([*shared, *(x for v in videos for x in self.outputs(v))], True, self.inputs)
+        self.out.check(shared, self.overwrite or self.resume)
         for video in videos:
-            allowed = self.overwrite or self.resumes(video)
-            check_outputs(self.folder, self.outputs(video), allowed, self.inputs)
+            self.out.check(self.outputs(video), self.overwrite or self.resumes(video))

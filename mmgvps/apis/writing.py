@@ -15,7 +15,7 @@ from mmgvps.apis.recording import Frames
 from mmgvps.apis.results import Result, read_results
 from mmgvps.errors import InputError
 from mmgvps.io.files import some, write_bytes
-from mmgvps.io.output_folder import output_folder, remove_outputs
+from mmgvps.io.output_folder import remove_outputs
 from mmgvps.io.results import WRITERS, ResultWriter, StepWriter
 from mmgvps.io.runs import Record, record_name
 from mmgvps.progress import progress
@@ -36,8 +36,7 @@ def write_videos(
     with ExitStack() as stack:
         shared = []
         if outputs := plan.shared_outputs(names):
-            replace = plan.overwrite or plan.resume
-            home = stack.enter_context(output_folder(plan.folder, outputs, replace, plan.inputs))
+            home = stack.enter_context(plan.out.open(outputs, plan.overwrite or plan.resume))
             if plan.is_submission:
                 shared.append(stack.enter_context(WRITERS[plan.format](home, vps.label_space)))
         for video in videos:
@@ -53,16 +52,17 @@ def _write_video(vps: Any, video: Frames, plan: Plan, shared: Sequence[ResultWri
     if (wanted := {*plan.save} & {*IN_METRES}) and not video.in_metres:
         raise InputError(f"{video}: saving {some(sorted(wanted))} needs depth and a calibration")
     outputs, resumes = plan.outputs(video.name), plan.resumes(video.name)
+    if resumes and video.is_live:
+        raise InputError(f"{video}: can be read only once, so it cannot be resumed")
     with (
-        output_folder(plan.folder, outputs, plan.overwrite, plan.inputs, resumes) as folder,
+        plan.out.open(outputs, plan.overwrite, resumes) as folder,
         ExitStack() as stack,
     ):
         record = Record(vps.label_space, plan.digests(vps.settings | video.settings))
         state, snapshot = vps.new_state(), folder / record_name(video.name, "state")
         earlier = Record.read(folder, video.name) if resumes else None
-        if earlier and (
-            changed := [k for k, v in record.settings.items() if earlier.settings.get(k) != v]
-        ):
+        stored = (earlier or record).settings
+        if changed := [key for key, value in record.settings.items() if stored.get(key) != value]:
             raise InputError(
                 f"{video}: the run in {folder} had another {some(changed)}; give it the same, or "
                 "pass --overwrite in place of --resume"

@@ -7,7 +7,7 @@ from typing import Any
 from mmgvps.cli.options import add_bits, add_classes, add_device, open_reader
 from mmgvps.datasets.readers.catalogue import READERS
 from mmgvps.errors import InputError
-from mmgvps.io.output_folder import check_outputs, remove_outputs
+from mmgvps.io.output_folder import OutputFolder, remove_outputs
 from mmgvps.parallel import Share
 
 DETECTOR = "facebook/detr-resnet-50"
@@ -98,7 +98,7 @@ def label(args: argparse.Namespace) -> None:
         replaced += [name for clip in clips for name in target.folders(clip.name)]
         replaced += [target.export_name("mot", clip.name) for clip in clips]
     inputs = [*(clip.origin for clip in clips), *filter(None, [args.boxes, args.decoder])]
-    check_outputs(args.out, replaced, args.overwrite, inputs)
+    OutputFolder(args.out).check(replaced, args.overwrite, inputs)
 
     backbone, sam = (
         getattr(args, role) or decoder.about[role] for role in ("backbone", "segmenter")
@@ -116,7 +116,7 @@ def label(args: argparse.Namespace) -> None:
 def fit_decoder(args: argparse.Namespace) -> None:
     if args.out.suffix != ".safetensors" or args.steps < 1 or args.copies < 0:
         raise InputError("--out must end in .safetensors, and --steps and --copies are counts")
-    check_outputs(args.out.parent, [args.out.name], args.overwrite)
+    OutputFolder(args.out.parent).check([args.out.name], args.overwrite)
     reader = open_reader(args, args.root, args.split)
 
     from mmgvps.labelling.decoder import write_decoder

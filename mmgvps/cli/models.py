@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from mmgvps.io.output_folder import check_outputs
+from mmgvps.io.output_folder import OutputFolder
 
 CONFIGS = {"street": "gvps_street.py", "synthetic": "gvps_tiny_synthetic.py"}
 
@@ -42,7 +42,7 @@ def info(args: argparse.Namespace) -> None:
 
 def get(args: argparse.Namespace) -> None:
     config, weights = f"{args.model}.py", f"{args.model}.safetensors"
-    check_outputs(args.out, [config, weights], args.overwrite)
+    OutputFolder(args.out).check([config, weights], args.overwrite)
 
     from mmgvps.checkpoints.configs import load_config
     from mmgvps.checkpoints.files import SHIPPED

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from mmgvps.apis.plan import DEFAULT, IN_METRES, Plan
@@ -84,16 +85,16 @@ def run(args: argparse.Namespace) -> None:
         print(f"mmgvps: error: {error}", file=sys.stderr)
         errors.append(error)
 
-    camera, stretch = (
-        read_camera(*calib) if calib else None,
-        Stretch(args.start, args.end, args.every),
-    )
-    options = (args.right, given_geometry(args), camera, args.bits, stretch, args.fps)
-    options += (args.timestamps, args.side_by_side, args.keep_frames)  # type: ignore[assignment]
-    recordings = []
+    camera = read_camera(*calib) if calib else None
+    if camera and args.disparity:  # only rectified views have one
+        camera = replace(camera, lenses=())
+    names = ["right", "bits", "fps", "timestamps", "side_by_side", "keep_frames"]
+    options = {name: getattr(args, name) for name in names}
+    options["stretch"] = Stretch(args.start, args.end, args.every)
+    given, recordings = given_geometry(args), []
     for source in share.take(sources):
         try:
-            recordings.append(Recording(source, *options))
+            recordings.append(Recording(source, given=given, camera=camera, **options))
         except InputError as error:
             failed(error)
     if recordings:
@@ -102,7 +103,7 @@ def run(args: argparse.Namespace) -> None:
         from mmgvps.apis.inferencer import VPSInferencer
         from mmgvps.apis.writing import write_videos
 
-        names = ("precision", "compile", "min_score", "only", "ignore")
+        names = ["precision", "compile", "min_score", "only", "ignore"]
         chosen = {name: getattr(args, name) for name in names}
         device = share.device(args.device)
         vps = VPSInferencer(args.model, args.checkpoint, device=device, calib=camera, **chosen)

@@ -43,7 +43,7 @@ class GivenGeometry:
 
     def check_unit(self, frame: StoredFrame, camera: Camera | None = None) -> None:
         """Refuse depth files of no stated unit, unless the default one fits an attached `frame`."""
-        if self.depth and frame.depth and not self.depth_unit:
+        if self.depth and frame.depth and not self.depth_unit and Path(frame.depth.path).is_file():
             nearest, is_png = nearest_depth(frame.depth()), Path(frame.depth.path).suffix == ".png"
             # A camera without a baseline measures depth itself, and none writes KITTI's encoding.
             if nearest > NEAREST[is_png] or (is_png and camera and not camera.baseline):

@@ -57,7 +57,7 @@ class Intake:
             check_same_size(key, value.shape, left.shape)
 
         if camera:
-            clip["camera"] = self._fit(camera, clip)
+            clip["camera"] = self._fit(camera, clip) if clip.keys() & {"right", "depth"} else camera
         index, steady = self.index + 1 if frame.index is None else frame.index, frame.steady
         if self.fps and (self.fixed or time is None):
             time, steady = index / self.fps, True

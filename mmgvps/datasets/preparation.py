@@ -38,7 +38,10 @@ class Job:
 
 
 def _describe(estimator: Config) -> dict[str, Any]:
-    """All that decides an estimator's output: its arguments, defaults too, and its weights."""
+    """All that decides an estimator's output: its arguments, defaults too, and its weights.
+
+    A stored description gains the defaults of arguments that were added since.
+    """
     options = dict(estimator)
     component = TASK_UTILS.get(name := options.pop("type"))
     if component is None:
@@ -46,7 +49,7 @@ def _describe(estimator: Config) -> dict[str, Any]:
     with blaming(name, TypeError):
         arguments = inspect.signature(component).bind(**options)
         arguments.apply_defaults()
-        if options.get("weights"):
+        if options.get("weights") and not isinstance(options["weights"], list):
             file = Path(options["weights"]).stat()
             arguments.arguments["weights"] = [
                 Path(options["weights"]).name,
@@ -54,6 +57,10 @@ def _describe(estimator: Config) -> dict[str, Any]:
                 file.st_mtime,
             ]
     return json.loads(json.dumps({"type": name, **arguments.arguments}))
+
+
+def _again(stored: Any) -> Any:
+    return _describe(stored) if isinstance(stored, dict) and "type" in stored else stored
 
 
 class Preparation:
@@ -91,6 +98,9 @@ class Preparation:
         depth: Any = None
         if files := given.depth or given.disparity:
             depth = {"depth" if given.depth else "disparity": str(Path(files).resolve())}
+            depth |= {"unit": given.depth_unit} if given.depth_unit else {}
+            for job in self.jobs[:1]:
+                given.check_unit(job.frame)
         elif stereo == "auto" and any(job.frame.depth for job in self.jobs):
             depth = "the data set's"
         elif isinstance(stereo, Mapping) or (stereo and any(job.frame.right for job in self.jobs)):
@@ -151,7 +161,7 @@ class Preparation:
                 f"{folder}: is not a cache; it holds {some(p.name for p in entries(folder))}"
             )
         old = manifest["settings"] if manifest else self.settings
-        changed = [key for key, value in self.settings.items() if old[key] != value]
+        changed = [key for key, value in self.settings.items() if _again(old[key]) != value]
         if changed and not overwrite:
             raise InputError(
                 f"{folder}: was made with {changed[0]} = {old[changed[0]]}, not "
@@ -163,9 +173,8 @@ class Preparation:
         for kind in stale:
             if (folder / kind).is_dir():
                 shutil.rmtree(folder / kind)
-        self.cache.save(
-            settings=self.settings, **({"depth_stats": None} if "depth" in stale else {})
-        )
+        settings = old | {key: self.settings[key] for key in changed}
+        self.cache.save(settings=settings, **({"depth_stats": None} if "depth" in stale else {}))
         return finished
 
     def _paths(self, job: Job) -> dict[str, Path]:

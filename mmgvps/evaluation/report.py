@@ -8,6 +8,7 @@ import numpy as np
 
 from mmgvps.evaluation.faults import FAULTS, split_loss
 from mmgvps.evaluation.tally import Protocol, VideoCounts, worst_of
+from mmgvps.evaluation.tracking import SCORES, tracking_scores
 from mmgvps.evaluation.vpq import qualities
 
 REPORT_FORMAT = 1
@@ -82,6 +83,8 @@ def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
         "IoU": segmentation,
         "mIoU": _percent(iou[:scored]),
     }
+    of_things = tracking_scores(np.sum([video.tracking for video in videos], 0))
+    scores |= {name: _percent(values) for name, values in of_things.items()}
     per_class = {
         category.name: {
             "id": category.id,
@@ -90,6 +93,7 @@ def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
             "per_window": {str(n): _percent([vpq[n][i]]) for n in protocol.windows},
             **{name: _percent([values[i]]) for name, values in {**still, "IoU": iou}.items()},
             **dict(zip(("TP", "FP", "FN"), tubes[1][:3, i].astype(int).tolist(), strict=True)),
+            **{name: _percent(values[i : i + 1]) for name, values in of_things.items()},
         }
         for i, category in enumerate(space.categories[:scored])
     }
@@ -110,7 +114,7 @@ def make_report(videos: Iterable[VideoCounts], protocol: Protocol) -> Report:
 def format_report(report: Report) -> str:
     """A table per class and group. A dash stands for no value."""
     windows = [str(n) for n in report["windows"]]
-    width = max(len(name) for name in ["things", *report["per_class"]]) + 1
+    width = max(len(name) for name in ["tracking", *report["per_class"]]) + 1
 
     def cell(value: str | float | None) -> str:
         return (
@@ -134,6 +138,12 @@ def format_report(report: Report) -> str:
         lines.append(line(name, [*vpq, *(report[key + suffix] for key in singles[:3])]))
     totals = [f"{key} {cell(report[key]).strip()}" for key in ("STQ", "AQ", "IoU", "mIoU")]
     lines.append("   ".join([*totals, f"id switches {len(report['id_switches'])}"]))
+    if report["HOTA"] is not None and report["frames"] > report["videos"]:
+        lines += ["", line("tracking", SCORES)]
+        rows = {name: row for name, row in report["per_class"].items() if row["HOTA"] is not None}
+        lines += [
+            line(f" {n}", map(row.get, SCORES)) for n, row in (rows | {"mean": report}).items()
+        ]
     lines += ["", line("lost", ["missed", "false", "cut", "linked"])]
     lines += [line(f" {name}", report["lost"][f"VPQ{s}"].values()) for name, s in _NAMES.items()]
     videos = sorted((row["VPQ"] or 0, name) for name, row in report["per_video"].items())

@@ -12,6 +12,7 @@ from mmgvps.errors import InputError
 from mmgvps.evaluation.faults import PerfectLinks
 from mmgvps.evaluation.overlap import Overlap
 from mmgvps.evaluation.stq import association, class_overlaps
+from mmgvps.evaluation.tracking import Sightings, tracking_counts
 from mmgvps.evaluation.vpq import first_classes, match_tubes
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.panoptic import tracks_of
@@ -58,6 +59,7 @@ class VideoCounts:
     switches: list[dict[str, Any]]
     linked: dict[int, np.ndarray]  # as `tubes`, with `PerfectLinks`
     worst: list[dict[str, Any]]  # frames
+    tracking: np.ndarray  # see `tracking_counts`
 
 
 def worst_of(frames: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -76,6 +78,7 @@ class Tally:
         self.recent: deque[tuple[Overlap, Overlap]] = deque(maxlen=max(protocol.windows))
         self.worst: list[dict[str, Any]] = []
         self.whole: list[Overlap] = []
+        self.sightings: list[Sightings] = []
         self.last_match: dict[int, int] = {}
         self.switches: list[dict[str, Any]] = []
 
@@ -84,6 +87,7 @@ class Tally:
         self.frames += 1
         self.recent.append((table, self.relink(table)))
         self.whole.append(table)
+        self.sightings.append(Sightings.of(table, self.space))
         if len(self.whole) > 256:
             self.whole = [Overlap.join(self.whole).merged()]
         for length in self.tubes:
@@ -120,6 +124,14 @@ class Tally:
     def counts(self) -> VideoCounts:
         whole = Overlap.join(self.whole).merged()
         stq = class_overlaps(whole, self.space), association(whole, self.space)
+        tracking = tracking_counts(self.sightings, self.space)
         return VideoCounts(
-            self.video, self.frames, self.tubes, *stq, self.switches, self.linked, self.worst
+            self.video,
+            self.frames,
+            self.tubes,
+            *stq,
+            self.switches,
+            self.linked,
+            self.worst,
+            tracking,
         )

@@ -1,13 +1,12 @@
-"""The camera's path and the things' motion in metres: x right, y down, z forward."""
+"""The things' places and motion in metres: x right, y down, z forward."""
 
 from typing import Any
 
 import numpy as np
 
-from mmgvps.errors import GeometryError
+from mmgvps.geometry.odometry import Odometry
 from mmgvps.geometry.patches import ranks
-from mmgvps.geometry.rig_check import TURNED, RigError
-from mmgvps.geometry.rigid import LEAST_STATIC, Motion, camera_motion, disparity_excess, own_shifts
+from mmgvps.geometry.rigid import LEAST_STATIC, Motion, own_shifts
 from mmgvps.geometry.surfaces import Surface, surfaces
 from mmgvps.geometry.velocity import Follower
 from mmgvps.geometry.view import STATIC, THING_POINTS, View
@@ -21,22 +20,17 @@ CAMERA_ERROR = (0.1, 0.01, 0.004)  # of its velocity: m/s, a share of it, and ra
 # Beyond these standard deviations, a value is of no use.
 MAX_POSITION_ERROR, MAX_VELOCITY_ERROR, MAX_SIZE_ERROR = 10.0, 2.0, 1.0
 UNDECIDED = (0.2, 0.75)  # chances of moving. Below them, the velocity is drawn toward standing
-MAX_EXCESS = 3.5  # pixels of disparity; KITTI's own calibration gives up to 1.7
-LEAP = (1.7, 20.0)  # a camera whose speed grows so many times, at so many m/s^2, has lost a frame
 
 
 class SceneFlow:
     """Follows one scene. For each frame, call `measure` and then, with the ids, `describe`."""
 
     def __init__(self) -> None:
-        self.index, self.origin, self.skipped = -1, 0, 0  # indices of frames, and a count
-        self.before: View | None = None
-        self.before_index, self.waited = 0, 0.0  # of that view, and the seconds since it
-        self.path: Motion | None = None  # to the origin's axes; None while tracking is lost
-        self.pace: Motion | None = None  # the camera's last motion, for one second
+        self.odometry, self.index = Odometry(), -1
+        self.before: View | None = None  # the last view that had enough points
+        self.skipped, self.waited = 0, 0.0  # the frames and the seconds since it
         self.followers: dict[int, Follower] = {}
         self.grounded = True  # they are measured against the scenery, not against the camera
-        self.excesses: list[float] = []
         self.pose: CameraPose | None = None
 
     def measure(
@@ -49,11 +43,14 @@ class SceneFlow:
         self.index = self.index + 1 if frame.index is None else frame.index
         self.pose, self.timed, self.skipped = None, frame.elapsed is not None, self.skipped + 1
         self.waited += frame.elapsed or ASSUMED_STEP
+        self.followers = {
+            k: f for k, f in self.followers.items() if f.unseen + self.waited < MEMORY
+        }
         self.surfaces: list[Surface | None] = [None] * count
         self.shifts, self.noises = np.full((count, 3), np.nan), np.zeros((count, 3, 3))
         self.motion, self.step = Motion(), self.waited
         if frame.depth is not None and frame.camera:
-            view = View(frame, groups)
+            view = View(frame, groups, self.index)
             self.turn, self.surfaces = view.rectifier.turn, surfaces(view, count)
             if len(view.seen) >= LEAST_STATIC:
                 self._relate(view, frame.steady)
@@ -67,53 +64,22 @@ class SceneFlow:
 
     def _relate(self, view: View, steady: bool) -> None:
         """Find the camera's motion since the last usable view, and from it the things' own."""
-        before, motion = self.before if self.waited <= BRIDGE or self.skipped == 1 else None, None
-        static = view.seen[view.owners == STATIC]
-        if before:
-            guesses = [view.by_flow(static)]
-            if self.pace:
-                guesses.append(view.project(self.pace.times(self.step)(view.lift(static))))
-            earlier = view.earlier(before, static, guesses)
-            if (motion := camera_motion(view, static, earlier)) and view.right:
-                self._check_disparities(*disparity_excess(view, motion, static, earlier))
-        if motion and steady:
-            self._check_pace(motion)
-        if motion and not self.path:
-            self.path, self.origin = Motion(), self.before_index
-        self.path = self.path.then(motion) if self.path and motion else None
-        if not self.before and len(static) >= LEAST_STATIC:
-            self.path, self.origin = Motion(), self.index
-        self.pace, self.motion = motion and motion.times(1 / self.step), motion or Motion()
+        before = self.before if self.waited <= BRIDGE or self.skipped == 1 else None
+        motion = self.odometry.step(view, before, self.step, steady)
+        if not self.before:
+            self.odometry.begin(view)
         if self.grounded != bool(motion) or not before:
             self.followers, self.grounded = {}, bool(motion)
-        self.followers = {k: f for k, f in self.followers.items() if f.unseen < MEMORY}
+        self.motion = motion or Motion()
         for follower in self.followers.values():
             follower.advance(self.motion, self.step)
         if before and self.surfaces:
             self._measure_things(view, before)
-        if self.path:
-            rotation = self.turn.T @ self.path.rotation @ self.turn
-            rows = tuple(map(tuple, rotation.round(6).tolist()))
-            speed = round(self.pace.distance, 3) if self.pace and self.timed else None
-            self.pose = CameraPose(self._vector(self.path.shift), rows, speed, self.origin)
-        self.before, self.before_index, self.waited, self.skipped = view, self.index, 0.0, 0
-
-    def _check_disparities(self, excess: float, variance: float) -> None:
-        """Rows hardly tell that a view is turned sideways, but the parallax of driving does."""
-        if variance < 0.1:
-            self.excesses = [*self.excesses[-8:], excess]
-            if abs(np.median(self.excesses)) > MAX_EXCESS:
-                raise RigError(TURNED)
-
-    def _check_pace(self, motion: Motion) -> None:
-        earlier = self.pace.distance if self.pace else 0
-        speed = motion.distance / self.step
-        if earlier > 1 and speed > max(LEAP[0] * earlier, earlier + LEAP[1] * self.step):
-            raise GeometryError(
-                f"the camera's speed leaps from {earlier:.1f} to {speed:.1f} m/s at frame "
-                f"{self.index}, so frames seem to have been dropped; give their times with "
-                "--timestamps, in place of a steady rate"
-            )
+        if path := self.odometry.path:
+            rows = tuple(map(tuple, (self.turn.T @ path.rotation @ self.turn).round(6).tolist()))
+            speed = round(motion.distance / self.step, 3) if motion and self.timed else None
+            self.pose = CameraPose(self._vector(path.shift), rows, speed, self.odometry.origin)
+        self.before, self.waited, self.skipped = view, 0.0, 0
 
     def _measure_things(self, view: View, before: View) -> None:
         own = view.owners != STATIC
@@ -146,8 +112,8 @@ class SceneFlow:
         if max(errors) > MAX_POSITION_ERROR:
             return {}
         fields = {"position": self._vector(surface.position), "position_error": errors}
-        if self.pose and self.path:
-            fields["world_position"] = self._vector(self.path(surface.position))
+        if self.pose and (path := self.odometry.path):
+            fields["world_position"] = self._vector(path(surface.position))
         if max(errors) <= MAX_SIZE_ERROR:
             fields["size"] = tuple(surface.size.round(2).tolist())
         return fields
@@ -166,8 +132,8 @@ class SceneFlow:
             return {}
         relative = (position - self.motion(position - velocity * self.step)) / self.step
         fields: dict[str, Any] = {"velocity": self._vector(relative), "velocity_error": errors}
-        if self.path:
-            fields["world_velocity"] = self._vector(self.path.rotation @ velocity)
+        if path := self.odometry.path:
+            fields["world_velocity"] = self._vector(path.rotation @ velocity)
             if not UNDECIDED[0] < chance < UNDECIDED[1]:
                 fields["moving"] = chance > 0.5
         return fields

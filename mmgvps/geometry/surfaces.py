@@ -10,6 +10,7 @@ SAMPLES = 600  # pixels of one thing, about; more add nothing
 # Of a stereo pair: the shares of a thing's points that the right view must confirm, and of its
 # pixels that must have depth. A near, glossy car has 0.2 and 0.6; one out of reach, 0.1 and 0.3.
 CONFIRMED, COVERED = 0.15, 0.4
+FEW = 4  # a thing with fewer points goes by the whole frame's share
 DISPARITY_ERROR = (0.5, 0.7)  # pixels: what all points share, and the error of a single one
 MASK_ERROR = (1.0, 0.03)  # of the middle of a mask: pixels, and a share of its extent
 LONGEST = 3.0  # a thing's depth lies within so many of its widths or heights from its middle
@@ -37,21 +38,19 @@ def surfaces(view: View, count: int) -> list[Surface | None]:
 
 def _surface(view: View, number: int, mask: np.ndarray) -> Surface | None:
     y, x = np.divmod(mask[:: len(mask) // SAMPLES + 1 | 1], view.groups.shape[1])
-    pixels, corrections = np.stack([x, y], 1), view.corrections[view.owners == number]
-    disparity = view.disparity_at(pixels)
-    tried = view.tried[number] if view.right and number < len(view.tried) else 0
+    pixels, confirmed = np.stack([x, y], 1), int((view.owners == number).sum())
+    disparity, tried = view.disparity_at(pixels), view.tried[number : number + 1].sum()
     known = disparity > 0
-    doubtful = len(corrections) < max(CONFIRMED * tried, 1) or known.mean() < COVERED
-    if not known.any() or (view.right and doubtful):
+    share = confirmed / tried if tried >= FEW else view.confirmed
+    if not known.any() or (view.right and (share < CONFIRMED or known.mean() < COVERED)):
         return None
-    disparity = disparity[known] + (_middle(corrections) if len(corrections) else 0)
-    points = view.lift(np.column_stack([pixels[known], disparity.clip(0.01)]))
+    points = view.lift(np.column_stack([pixels, disparity])[known])
     position = _middle(points)
     depth, extent = position[2], np.ptp(pixels, axis=0) + 1
     per_pixel = depth / view.focal
     low, high = np.percentile(points[:, 2], [25, 75])
     shared, single = DISPARITY_ERROR
-    doubt = np.hypot(shared, single / max(len(corrections), 1) ** 0.5) if view.right else shared
+    doubt = np.hypot(shared, single / max(confirmed, 1) ** 0.5)
     along = position / depth * np.hypot(doubt * depth**2 / view.product, 0.15 * (high - low))
     across = per_pixel * np.hypot(MASK_ERROR[0], MASK_ERROR[1] * extent)
     covariance = np.outer(along, along) + np.diag(np.append(across, 0) ** 2)

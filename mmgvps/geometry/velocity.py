@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, logsumexp
 
 from mmgvps.geometry.rigid import Motion
 
@@ -12,8 +11,8 @@ WANDER = np.diag([1.0, 0.3, 1.0]) ** 2  # the variance that a second adds
 TURNING = 0.04  # the error of a measured velocity, as a share of it, since things also turn
 SWERVE = 0.5  # seconds over which accelerations are averaged
 SURPRISE = 3.0  # standard deviations past which a measurement counts for less and less
-CREEPING = 0.25  # m/s; the measured speeds of things that stand still scatter by this
-MOVERS = (1.2, 6.0)  # m/s, the spread of the velocities of what walks and of what drives
+# In m/s, the spread of the measured velocities of what stands, of what walks and of what drives.
+SPEEDS = (0.25, 1.2, 6.0)
 
 
 @dataclass
@@ -52,9 +51,8 @@ class Follower:
 
     def chance_of_moving(self) -> float:
         """From even odds, by which explains the velocity across the ground better."""
-        velocity, known = self.velocity[::2], self.covariance[::2, ::2]
-        still, *moving = (
-            velocity @ np.linalg.solve(spread, velocity) + np.linalg.slogdet(spread)[1]
-            for spread in (known + np.eye(2) * speed**2 for speed in (CREEPING, *MOVERS))
-        )
-        return float(expit(logsumexp((still - np.array(moving)) / 2, b=1 / len(moving))))
+        spreads = self.covariance[::2, ::2] + np.multiply.outer(np.square(SPEEDS), np.eye(2))
+        misfits = np.linalg.inv(spreads) @ self.velocity[::2] @ self.velocity[::2]
+        misfits += np.log(np.linalg.det(spreads))
+        still, *moving = np.exp((misfits.min() - misfits) / 2).tolist()
+        return sum(moving) / (sum(moving) + len(moving) * still)

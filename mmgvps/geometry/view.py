@@ -27,11 +27,11 @@ class View:
     Attributes:
         seen: [N, 3], x, y and disparity of the points whose depth could be confirmed.
         owners: [N], their groups.
-        corrections: [N], their disparities less the dense map's.
+        confirmed: Their share of all the points that were tried.
         tried: For each thing's number, how many points it offered.
     """
 
-    def __init__(self, frame: Frame, groups: np.ndarray) -> None:
+    def __init__(self, frame: Frame, groups: np.ndarray, index: int) -> None:
         assert frame.camera and frame.depth is not None
         self.rectifier = rectifier = rectifier_of(frame.camera, groups.shape)
         images = [frame.image] + ([] if frame.right is None else [frame.right])
@@ -42,7 +42,7 @@ class View:
         self.focal, baseline = frame.camera.focal, frame.camera.baseline
         self.product = self.focal * baseline if self.right and baseline else GIVEN
         self.depth, self.groups = rectifier.rectified_depth(frame.depth), rectifier.labels(groups)
-        self.flow = frame.flow
+        self.flow, self.index = frame.flow, index
 
         points, owners = self._choose()
         self.tried = np.bincount(owners[owners != STATIC])
@@ -57,7 +57,7 @@ class View:
             if good.sum() < 0.25 * len(good) or np.mean(np.abs(slips[matched]) > MAX_SLIP) > 0.3:
                 check_views(greys[0], greys[1], rectifier)
         self.seen, self.owners = np.column_stack([points, disparity])[good], owners[good]
-        self.corrections = (disparity - dense)[good]
+        self.confirmed = good.sum() / max(len(good), 1)
 
     def _choose(self) -> tuple[np.ndarray, np.ndarray]:
         """Each thing's best corners, and the best one in each cell of a grid over the scenery."""

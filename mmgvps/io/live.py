@@ -49,24 +49,26 @@ class LiveVideo(VideoFile):
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-        source, options = "pipe:0" if self.source == "-" else self.source, {}
-        if "://" in source:
-            options = {"rw_timeout": str(round(TIMEOUT * 1e6))}
-        elif self.source != "-":
-            source = str(Path(source).absolute())
-        camera = "v4l2" if source.startswith("/dev/video") else None
+        remote = "://" in self.source
+        source = self.source if remote else str(Path(self.source).absolute())
         try:
             container = av.open(
-                source, format=camera, options=options | {"analyzeduration": "500000"}
+                "pipe:0" if self.source == "-" else source,
+                format="v4l2" if source.startswith("/dev/video") else None,
+                options={"analyzeduration": "500000"},
+                timeout=TIMEOUT if remote else None,
             )
         except av.FFmpegError as error:
             raise InputError(error.strerror) from None
-        self._read_header(container)
-        yield container  # `_Backlog` closes it, since its thread may be waiting inside it
+        self._backlog = _Backlog()
+        try:
+            self._read_header(container)
+            yield container
+        finally:
+            self._backlog.close()
 
     def _packets(self, container: Any, stream: Any) -> Iterator[Any]:
-        self._backlog = _Backlog(container, stream, self.fps)
-        return iter(self._backlog)
+        return self._backlog.drain(container, stream, self.fps or 25)
 
     def frames(self, reached: Reached | None = None) -> Iterator[StoredFrame]:
         dropped = 0
@@ -82,13 +84,12 @@ class LiveVideo(VideoFile):
 
 
 class _Backlog:
-    """Packets, which a thread takes from the source as they come."""
+    """Packets, which a thread takes from the source as they come. That thread closes it."""
 
-    def __init__(self, container: Any, stream: Any, fps: float | None) -> None:
+    def __init__(self) -> None:
         self.waiting: deque[Any] = deque()  # packets, and last an exception or None
-        self.size, self.fps, self.live, self.closed = 0, fps or 25, False, False
+        self.size, self.fps, self.live, self.closed = 0, 1.0, False, False
         self.changed = threading.Condition()
-        threading.Thread(target=self._fill, args=(container, stream), daemon=True).start()
 
     def lag(self) -> float:
         """The seconds of live video that wait."""
@@ -111,7 +112,7 @@ class _Backlog:
                     self.size += packet.size
                 self._add(packet)
             self._add(None)
-        except av.FFmpegError as error:
+        except Exception as error:
             self._add(error)
         with self.changed:
             self.changed.wait_for(lambda: self.closed)
@@ -122,19 +123,21 @@ class _Backlog:
             self.waiting.append(item)
             self.changed.notify_all()
 
-    def __iter__(self) -> Iterator[Any]:
-        try:
-            while True:
-                with self.changed:
-                    self.changed.wait_for(lambda: self.waiting)
-                    item = self.waiting.popleft()
-                    self.size -= getattr(item, "size", 0)
-                    self.changed.notify_all()
-                if isinstance(item, Exception):
-                    raise item
-                if item is None:
-                    return
-                yield item
-        finally:
-            self.closed = True
-            self._add(None)
+    def drain(self, container: Any, stream: Any, fps: float) -> Iterator[Any]:
+        self.fps = fps
+        threading.Thread(target=self._fill, args=(container, stream), daemon=True).start()
+        while True:
+            with self.changed:
+                self.changed.wait_for(lambda: self.waiting)
+                item = self.waiting.popleft()
+                self.size -= getattr(item, "size", 0)
+                self.changed.notify_all()
+            if isinstance(item, Exception):
+                raise item
+            if item is None:
+                return
+            yield item
+
+    def close(self) -> None:
+        self.closed = True
+        self._add(None)

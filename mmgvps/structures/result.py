@@ -47,7 +47,7 @@ class FrameResult:
     name: str = ""  # of the frame
     index: int = 0  # of the frame, in the whole video
     camera: CameraPose | None = None
-    seen: Frame | None = None  # at the size that the network saw
+    seen: Frame | None = None  # where there is depth: the frame at the size that the network saw
 
     @cached_property
     def classes(self) -> np.ndarray:

@@ -36,11 +36,11 @@ def test_folding_removes_every_batch_norm_and_keeps_the_result(config):
                 values.data.uniform_(0.5, 1)
     image = blank_input(model, 64, 128).normal_()
     with torch.no_grad():
-        before = model.head(model.backbone(image))
+        before = model.network(image)
         tune(model, "float32")
-        after = model.head(model.backbone(image))
+        after = model.network(image)
     assert not any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
-    outputs = [[each.features, *(x.kernels for x in each.things)] for each in (before, after)]
+    outputs = [[x[key] for key in ("features", "class_scores", "scores")] for x in (before, after)]
     torch.testing.assert_close(*outputs, atol=1e-3, rtol=1e-3)
 
 

@@ -4,12 +4,14 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from support import models, trees
 
 from mmgvps import CONFIGS
 from mmgvps.checkpoints import files as checkpoints
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.io.classes import load_classes
+from mmgvps.registry import MODELS
 
 
 def own_config(folder):
@@ -84,18 +86,33 @@ def test_a_fine_tune_keeps_the_rows_of_known_classes(mine, tmp_path):
     # Things first. Ours are person, car, runway, sidewalk, building, pole, vegetation and sky.
     ours, theirs = np.array([0, 1, 3, 4, 5, 6, 7]), np.array([0, 2, 9, 10, 13, 16, 18])
     for key, here, there in (
-        ("class_kernels", ours, theirs),
-        ("fine_branch.centres.weight", ours[:2], theirs[:2]),
-        ("position_branch.out.bias", np.r_[0, 1, ours + 2], np.r_[0, 2, theirs + 8]),
+        ("semantic.weight", np.r_[ours, 8], np.r_[theirs, 19]),  # and void
+        ("things.weight", ours[:2], theirs[:2]),
     ):
         assert tuned[f"head.{key}"][here].equal(street[f"head.{key}"][there].float())
-    assert not tuned["head.class_kernels"][2].any()
+    assert not tuned["head.semantic.bias"][2].any()
+
+
+def test_the_papers_head_carries_its_rows_too():
+    config = load_config("gvps_mobile_few-stills.py").model
+    known, model = (
+        MODELS.build(config | {"classes": name}) for name in ("cityscapes", "synthetic")
+    )
+    weights = {key: torch.rand(value.shape) for key, value in known.state_dict().items()}
+    carried = checkpoints.carry_classes(weights, known.label_space, model)
+    theirs = np.array([0, 2, 8, 9, 10, 13, 16, 18])
+    for key, rows in (
+        ("class_kernels", theirs),
+        ("fine_branch.centres.weight", theirs[:2]),
+        ("position_branch.out.bias", np.r_[0, 2, theirs + 8]),
+    ):
+        assert carried[f"head.{key}"].equal(weights[f"head.{key}"][rows])
 
 
 def test_a_short_fine_tune_saves_what_it_learnt(mine):
     mine("train_cfg.max_iters=16", "train_dataloader.batch_size=2")
     saved = checkpoints.read_checkpoint("work/iter_16.pth")[0]
-    key, start = "head.encoder.tower.0.conv.weight", checkpoints.read_checkpoint("street")[0]
+    key, start = "head.merge.conv.weight", checkpoints.read_checkpoint("street")[0]
     raw, averaged = saved["ema_state_dict"][f"module.{key}"], saved["state_dict"][key]
     assert (averaged - raw).norm() < 0.3 * (start["state_dict"][key] - raw).norm()
 

@@ -73,7 +73,7 @@ def test_init_cfg_fills_a_part_and_no_other(part):
 
 def test_every_kind_of_part_takes_init_cfg():
     ones = {"type": "Constant", "layer": "Conv2d", "val": 1}
-    config = load_config("gvps_street.py").model
+    config = load_config("gvps_mobile_few-stills.py").model
     parts = (config.backbone.colour, config.head.kernel_branch, config.head.fine_branch)
     for part in (*parts, config.tracker):
         part.init_cfg = ones
@@ -140,7 +140,7 @@ def test_a_shipped_model_comes_with_its_config_and_its_size(tmp_path, cli):
         ]
         for name, width in (("street", 256), (tmp_path / "street.py", 512))
     ]
-    assert counts[0][0] == counts[1][0] == "3,793,104"
+    assert counts[0][0] == counts[1][0] == "3,725,109"
     assert float(counts[1][1]) == pytest.approx(2 * float(counts[0][1]), rel=0.02)
 
 

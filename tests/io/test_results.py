@@ -8,6 +8,7 @@ from support import trees
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import NAMED
+from mmgvps.io.label_maps import read_step
 from mmgvps.io.results import WRITERS, FrameSegments
 from mmgvps.structures.panoptic import Runs
 
@@ -48,12 +49,16 @@ def test_track_ids_survive(tmp_path, track):
 
 def test_track_70000_survives_or_is_refused(tmp_path):
     segments = [[[0, 70000 * 256 + 13]]]
-    for name in ("step", "cityscapes-vps", "vipseg"):
+    for name in ("cityscapes-vps", "vipseg"):
         with pytest.raises(InputError, match="70000"):
             write(tmp_path, name, segments)
     assert not trees.snapshot(tmp_path)
     write(tmp_path, "mots", segments)
     assert (tmp_path / "mots/0002.txt").read_text().startswith("0 70000 1 1 2 ")
+    write(tmp_path, "step", segments)
+    (path,) = tmp_path.glob("panoptic_maps/*/*.png")
+    assert np.array(Image.open(path)).tolist() == [[[0, 0, 0, 255], [13, 17, 112, 254]]]
+    assert read_step(path).dense().tolist() == segments[0]
 
 
 def test_mots_masks_are_pycocotools_own(tmp_path):

@@ -90,6 +90,16 @@ def test_a_killed_run_resumes_to_the_same_set(desk, cli, monkeypatch):
     assert trees.snapshot(desk / "broken") == trees.snapshot(desk / "whole")
 
 
+def test_processes_share_the_inputs(desk, cli, monkeypatch):
+    cli("label", "drive.mp4", "loose", "--out", "whole")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank, count in ((1, 2), (0, 8)):
+        monkeypatch.setenv("RANK", str(rank))
+        assert f"{count} frames were" in cli("label", "drive.mp4", "loose", "--out", "shared")
+    assert trees.snapshot(desk / "shared") == trees.snapshot(desk / "whole")
+    assert "one process" in cli("label", "loose", "--out", "x", "--format", "coco", fails=True)
+
+
 def test_loose_stills_are_no_video(desk, cli):
     for frame in DRIVE[:3]:
         trees.save(desk / f"frames/{frame.name}.png", frame.image()[..., ::-1])

@@ -178,7 +178,7 @@ def test_box_terms_by_hand():
 
 def test_masks_are_trained_on_what_inference_computes():
     """The logits at the training's points equal the decoding's, box terms and all."""
-    head = MODELS.build(load_config("gvps_street.py").model).head
+    head = MODELS.build(load_config("gvps_mobile_few-stills.py").model).head
     labels = np.zeros((64, 128))
     labels[20:40, 30:70] = 256 + 13
     clip = models.clip() | {"label_space": head.label_space}

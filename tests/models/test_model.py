@@ -71,7 +71,10 @@ def test_every_config_trains_and_predicts(path):
     learn(model, models.batch(*(clip | {"label_space": model.label_space} for clip in clips)))
     if isinstance(model, GVPS):  # untrained, so its masks and scores are made to pass
         model.head.settings = replace(model.head.settings, **EVERYTHING)
-        torch.nn.init.constant_(model.head.kernel_branch.embed_thing.bias, 1.0)
+        if hasattr(model.head, "kernel_branch"):
+            torch.nn.init.constant_(model.head.kernel_branch.embed_thing.bias, 1.0)
+        else:
+            torch.nn.init.constant_(model.head.things.bias, 0.0)
     else:
         model.panoptic_fusion_head.test_cfg.update(object_mask_thr=0, iou_thr=0, filter_low_score=0)
         model.panoptic_head.cls_embed.bias.data[1] = 100

@@ -14,7 +14,7 @@ from mmgvps.registry import MODELS
 pytestmark = pytest.mark.usefixtures("scope")
 
 
-def head_of(config="gvps_street.py", **changes):
+def head_of(config="gvps_mobile_few-stills.py", **changes):
     settings = load_config(config).model.head
     settings.merge(changes)
     return MODELS.build(dict(settings, classes="cityscapes"))

@@ -35,6 +35,9 @@ def test_a_model_gives_the_same_results(tmp_path, cli, model, results):
     for then, now in zip(*(map(json.loads, each) for each in lines), strict=True):
         assert then["tracks"]
         for before, after in zip(then.pop("tracks"), now["tracks"], strict=True):
+            before.pop("velocity", None)  # measured anew, and absent where it is uncertain
+            if before["area"] < 20 and "position" not in after:
+                before.pop("position", None)
             for key, value in before.items():
                 assert after[key] == (
                     value if key == "class_name" else pytest.approx(value, 0.01, 0.01)
@@ -74,4 +77,6 @@ def test_results_score_the_same_and_their_report_may_be_replaced(tmp_path, cli):
     dataset = ("--dataset", "kitti-step", "--split", "train", "--classes", "synthetic")
     cli("eval", DATA, STORED / "results", *dataset, "--json", report)
     then, now = (json.loads(Path(p).read_text()) for p in (STORED / "results/report.json", report))
+    for name, row in then.pop("per_class").items():
+        assert row.items() <= now["per_class"][name].items()
     assert then["VPQ"] > 50 and then.items() <= now.items()

@@ -48,6 +48,7 @@ class AlignedKernelHead(Head):
         positions: The cells per thing that learn its class and box.
         mask_positions: Those of them that learn its mask, on `mask_points` squared pixels.
         void_weight: Of a false detection on void, which may hide unlabelled things.
+        calibration: Slope and shift that make a thing's logit that of its chance of being right.
         test_cfg: Fields of `Settings`.
     """
 
@@ -71,6 +72,7 @@ class AlignedKernelHead(Head):
         mask_points: int = 20,
         class_weight: float = 1.0,
         void_weight: float = 0.3,
+        calibration: tuple[float, float] = (1.0, 0.0),
         test_cfg: Config | None = None,
         init_cfg: Config | None = None,
     ) -> None:
@@ -79,6 +81,7 @@ class AlignedKernelHead(Head):
         self.positions, self.mask_positions = positions, mask_positions
         self.mask_points, self.settings = mask_points, Settings(**(test_cfg or {}))
         self.class_weight, self.void_weight = class_weight, void_weight
+        self.calibration = calibration
         fine, coarse = in_channels
         self.class_tower = Tower(coarse, channels, depth, norm, levels)
         self.shape_tower = Tower(coarse, channels, depth, norm, levels)
@@ -195,6 +198,7 @@ class AlignedKernelHead(Head):
         out = self(pyramid)
         with torch.autocast(out.features.device.type, enabled=False):
             logits, labels = out.logits[0].max(1)
+            logits = logits * self.calibration[0] + self.calibration[1]
             count = self.settings.max_things * self.positions // 2
             scores, cells = F.pad(logits.sigmoid(), (0, count)).topk(count)  # a map may be smaller
             cells = cells * (scores > 0)

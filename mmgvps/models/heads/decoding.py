@@ -166,6 +166,8 @@ def segment(
     instances, things = paste_things(things, features, on_thing, settings)
     taken, void = instances > 0, len(class_scores) - blank
     areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
+    if settings.stuff_chance:
+        areas[: len(class_scores)] = _sure_areas(class_scores, shape, settings.stuff_chance)
     indices = np.arange(256)
     is_stuff = (indices >= num_things) & (indices < len(class_scores))
     too_small = is_stuff & (areas < settings.stuff_area)
@@ -176,6 +178,13 @@ def segment(
     if settings.fill and is_stuff.any():
         _fill(classes, holes, class_scores, np.flatnonzero(is_stuff))
     return Segmentation(classes, instances, things)
+
+
+def _sure_areas(scores: Tensor, shape: tuple[int, int], chance: float) -> np.ndarray:
+    """For each class, about how many pixels have it with that probability."""
+    rows, columns = (-(-side // MASK_STRIDE) for side in shape)
+    cells = scores.permute(1, 2, 0)[:rows:2, :columns:2].softmax(2)
+    return (cells > chance).sum((0, 1)).cpu().numpy() * (2 * MASK_STRIDE) ** 2
 
 
 def _fill(classes: np.ndarray, holes: np.ndarray, scores: Tensor, allowed: np.ndarray) -> None:

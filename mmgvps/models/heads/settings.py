@@ -24,6 +24,7 @@ class Settings:
     support: float = 0.0  # or if the semantic map shows a thing in less than this share of it
     thing_area: int = 1  # or if it would get fewer pixels
     stuff_area: int = 2048  # smaller stuff segments become void; in pixels
+    stuff_chance: float = 0.0  # if set, only pixels of this softmax probability count for that area
     fill: bool = False  # such segments take their best class among the other stuff instead
 
     def down_to(self, score: float) -> "Settings":

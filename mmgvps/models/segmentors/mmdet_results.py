@@ -19,6 +19,7 @@ def add_results(
     objects = segments.objects()
     rows = {id_: row for row, id_ in enumerate(things.ids.tolist())}
     shown = things[np.array([rows[each.track] for each in objects], int)]
+    shown.pop("metres", None)
     instances = InstanceData(
         bboxes=torch.from_numpy(np.array([each.box for each in objects], "f4").reshape(-1, 4)),
         instances_id=torch.from_numpy(shown.pop("ids")),
