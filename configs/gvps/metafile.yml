@@ -39,16 +39,26 @@ Models:
     Config: configs/gvps/gvps_r50_vipseg.py
     Metadata:
       Training Data: VIPSeg
+  - Name: gvps_mobile_few-stills
+    In Collection: GVPS
+    Config: configs/gvps/gvps_mobile_few-stills.py
+    Metadata:
+      Training Data: KITTI
+  - Name: gvps_street_mixture
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street_mixture.py
+    Metadata:
+      Training Data: KITTI, BDD100K, nuImages
   - Name: gvps_street
     In Collection: GVPS
     Config: configs/gvps/gvps_street.py
     Metadata:
-      Training Data: KITTI
+      Training Data: KITTI, BDD100K, nuImages
     Results:
       - Task: Panoptic Segmentation
         Dataset: KITTI stills
         Metrics:
-          PQ: 44.0
+          PQ: 42.6
     Weights: mmgvps/weights/street.safetensors
   - Name: gvps_tiny_synthetic
     In Collection: GVPS

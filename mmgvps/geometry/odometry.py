@@ -8,6 +8,7 @@ from mmgvps.geometry.rigid import LEAST_STATIC, Motion, camera_motion, disparity
 from mmgvps.geometry.view import STATIC, View
 
 MAX_EXCESS = 3.5  # pixels of disparity; KITTI's own calibration gives up to 1.7
+TRUSTED = 0.5  # the share of an excess that is corrected; KITTI's LiDAR confirms about this much
 LEAP = (1.7, 20.0)  # a camera whose speed grows so many times, at so many m/s^2, has lost a frame
 
 
@@ -17,12 +18,13 @@ class Odometry:
     Attributes:
         path: To the axes of the frame whose index is `origin`. None while tracking is lost.
         pace: The last motion, for one second.
+        apparent: The last motion as the uncorrected disparities show it, and so the things' too.
     """
 
     def __init__(self) -> None:
         self.path: Motion | None = None
         self.pace: Motion | None = None
-        self.origin, self.excesses = 0, np.zeros(0)
+        self.origin, self.excesses, self.apparent = 0, np.zeros(0), Motion()
 
     def begin(self, view: View) -> None:
         if np.count_nonzero(view.owners == STATIC) >= LEAST_STATIC:
@@ -30,6 +32,7 @@ class Odometry:
 
     def step(self, view: View, before: View | None, seconds: float, steady: bool) -> Motion | None:
         """The motion since `before`, if there is one. `steady` seconds are only assumed."""
+        self.apparent = Motion()
         motion = before and self._measure(view, before, seconds)
         if not (before and motion):
             self.path = self.pace = None
@@ -52,11 +55,15 @@ class Odometry:
         if self.pace:
             guesses.append(view.project(self.pace.times(seconds)(view.lift(static))))
         earlier = view.earlier(before, static, guesses)
-        if (motion := camera_motion(view, static, earlier)) and view.right:
-            # Rows hardly tell that a view is turned sideways, but the parallax of driving does.
-            excess, variance = disparity_excess(view, motion, static, earlier)
-            if variance < 0.1:
-                self.excesses = np.append(self.excesses[-8:], excess)
-                if abs(np.median(self.excesses)) > MAX_EXCESS:
-                    raise RigError(TURNED)
-        return motion
+        motion = camera_motion(view, static, earlier)
+        self.apparent = motion or Motion()
+        if not (motion and view.right):
+            return motion
+        # Rows hardly tell that a view is turned sideways, but the parallax of driving does.
+        excess, variance, gain = disparity_excess(view, motion, static, earlier)
+        if variance < 0.1:
+            self.excesses = np.append(self.excesses[-14:], excess)
+        usual = np.median(self.excesses) if len(self.excesses) else 0
+        if abs(usual) > MAX_EXCESS:
+            raise RigError(TURNED)
+        return Motion(motion.rotation, motion.shift + TRUSTED * usual * gain)

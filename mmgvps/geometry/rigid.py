@@ -69,14 +69,17 @@ def _solve(slopes: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> tuple
 
 def disparity_excess(
     view: View, motion: Motion, now: np.ndarray, before: np.ndarray
-) -> tuple[float, float]:
-    """The pixels by which the parallax shows all disparities too large, and their variance."""
+) -> tuple[float, float, np.ndarray]:
+    """The pixels by which the parallax shows all disparities too large, and their variance.
+
+    Last comes what the motion's shift gains for each pixel that is taken off them.
+    """
     moved, nudge = motion(view.lift(now)), np.array([0, 0, 0.01])
     errors, slopes, weights = _linearised(view, moved, before, 8)
     change = view.project(moved) + nudge - view.project(motion(view.lift(now + nudge)))
     slopes = np.dstack([_by_motion(moved, slopes), change / nudge[2] / NOISE])
     step, covariance = _solve(slopes, errors, weights)
-    return step[6], covariance[6, 6]
+    return step[6], covariance[6, 6], covariance[3:6, 6] / covariance[6, 6]
 
 
 def camera_motion(view: View, now: np.ndarray, before: np.ndarray) -> Motion | None:

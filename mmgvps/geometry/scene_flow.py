@@ -84,10 +84,11 @@ class SceneFlow:
     def _measure_things(self, view: View, before: View) -> None:
         own = view.owners != STATIC
         seen, rows = view.seen[own], view.owners[own] - 1
-        guesses = [view.by_flow(seen), view.project(self.motion(view.lift(seen)))]
+        apparent = self.odometry.apparent
+        guesses = [view.by_flow(seen), view.project(apparent(view.lift(seen)))]
         table = np.full((2, len(self.surfaces), THING_POINTS, 3), np.nan)
         table[:, rows, ranks(rows)] = seen, view.earlier(before, seen, guesses)
-        self.shifts, self.noises = own_shifts(view, self.motion, *table)
+        self.shifts, self.noises = own_shifts(view, apparent, *table)
 
     def describe(self, ids: np.ndarray) -> list[dict[str, Any]]:
         """Filter each track's motion. Returns the fields of `Track` that are known for each."""

@@ -329,6 +329,6 @@ def test_the_street_model_on_real_data(data, tmp_path, cli):
 
     stills = sorted((data / "kitti_stills/images/val").iterdir())
     scores = report(stills, "kitti_stills", "--dataset", "kitti-step", "--classes", "cityscapes")
-    assert scores["PQ"] > 38 and scores["PQ_st"] > 45 and scores["per_class"]["car"]["PQ"] > 61
+    assert scores["PQ"] > 39 and scores["PQ_st"] > 51 and scores["per_class"]["car"]["PQ"] > 57
     scores = report([data / "kitti_clip/images/val/0001"], "kitti_clip", "--dataset", "kitti-mots")
-    assert scores["per_class"]["car"]["VPQ"] > 62
+    assert scores["per_class"]["car"]["VPQ"] > 59

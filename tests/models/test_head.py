@@ -210,6 +210,17 @@ def test_filling_takes_small_stuff_but_never_a_missed_thing():
         assert found.classes[0, [0, 40, 51]].tolist() == expected
 
 
+def test_stuff_that_is_nowhere_sure_is_filled():
+    scores = torch.tensor([[9.0, 1, 0], [0, 1.5, 0], [0, 0, 9]]).repeat_interleave(4, 1)[:, None]
+    none = InstanceData(
+        kernels=torch.zeros(0, 1), labels=torch.zeros(0).long(), scores=torch.zeros(0)
+    )
+    for chance, expected in ((0, [0, 1, 2]), (0.8, [0, 0, 2])):
+        settings = Settings(stuff_area=32, stuff_chance=chance, fill=True)
+        found = decoding.segment(proposals(none, scores[:1], scores), (4, 48), 0, settings)
+        assert found.classes[0, [0, 24, 47]].tolist() == expected
+
+
 def test_the_identity_loss_pairs_an_object_with_its_earlier_view():
     def second_view(embeddings, video=0, tracks=(1, 2)):
         loss = IdentityLoss(2, loss_weight=1)
