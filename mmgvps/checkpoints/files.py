@@ -49,7 +49,7 @@ def _statistic(owner: type, name: str) -> Any:
 
 def unpickle(path: Path, allowed: Sequence[Any], device: str | None = "cpu") -> Any:
     """What `torch.save` wrote, if it holds only tensors, arrays of numbers and `allowed`."""
-    arrays: list[Any] = [np.ndarray, np.dtype]
+    arrays: list[Any] = [np.ndarray, np.dtype, bytes]  # the last is how an empty one is stored
     arrays += [value.__reduce__()[0] for value in (np.zeros(1), np.float64(0))]
     arrays += [type(np.dtype(code)) for code in "?efd" + np.typecodes["AllInteger"]]
     try:

@@ -234,8 +234,9 @@ def test_the_page_in_a_browser(odd_names, tmp_path):
         first = {}
         for result in read_results(out):
             for track in result.tracks:
-                first.setdefault(track.id, (result.time - 0.04, track.class_name))
-        cars = sum(kind == name for _, kind in first.values())
+                first.setdefault(track.id, result.time - 0.04)
+        with (out / f"{video}.tracks.csv").open(encoding="utf-8-sig") as file:
+            cars = sum(row["class"] == "13" for row in csv.DictReader(file))
         assert f"{name} {cars}" in page.find_element("id", "counts").text
         buttons = page.find_elements("css selector", ".lane button")
         assert len(buttons) == len(first)
@@ -243,4 +244,4 @@ def test_the_page_in_a_browser(odd_names, tmp_path):
             page.execute_script("document.querySelector('video').currentTime = 0.15")
             button.click()
             WebDriverWait(page, 30).until(lambda _: not movie("seeking"))
-            assert movie("currentTime") == pytest.approx(first[id_][0], abs=0.01)
+            assert movie("currentTime") == pytest.approx(first[id_], abs=0.01)
