@@ -86,14 +86,16 @@ class Outputs(ExitStack):
         if "tracks" in self.save:
             append_line(self.path("jsonl"), result)
         self.count += 1
+        if not {"rerun", "overlay"} & {*self.save}:
+            return
+        picture = result.plot()
         if "rerun" in self.save:
             self.rerun = self.rerun or self.enter_context(closing(RerunFile(self.path("rrd"))))
-            self.rerun.write(result, result.plot())
+            self.rerun.write(result, picture)
         if "overlay" in self.save:
-            self._show(result)
+            self._show(result, picture)
 
-    def _show(self, result: Result) -> None:
-        picture = result.plot()
+    def _show(self, result: Result, picture: np.ndarray) -> None:
         if self.video.in_metres:
             self.map = self.map or BirdsEye(len(picture))
             picture = np.hstack([picture, self.map.draw(result.tracks, result.camera)])

@@ -165,17 +165,19 @@ def segment(
     on_thing = classes < num_things
     instances, things = paste_things(things, features, on_thing, settings)
     taken, void = instances > 0, len(class_scores) - blank
-    areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     if settings.stuff_chance:
-        areas[: len(class_scores)] = _sure_areas(class_scores, shape, settings.stuff_chance)
+        areas = _sure_areas(class_scores, shape, settings.stuff_chance)
+        areas = np.pad(areas, (0, 256 - len(areas)))
+    else:
+        areas = cv2.calcHist([classes], [0], (~taken).view(np.uint8), [256], [0, 256]).ravel()
     indices = np.arange(256)
     is_stuff = (indices >= num_things) & (indices < len(class_scores))
     too_small = is_stuff & (areas < settings.stuff_area)
     is_stuff &= ~too_small
-    holes = np.flatnonzero(cv2.LUT(classes, too_small.view(np.uint8)).view(bool) & ~taken)
-    classes = cv2.LUT(classes, np.where(is_stuff, indices, void).astype(np.uint8))
+    best, classes = classes, cv2.LUT(classes, np.where(is_stuff, indices, void).astype(np.uint8))
     classes[taken] = things.labels[instances[taken] - 1]
     if settings.fill and is_stuff.any():
+        holes = np.flatnonzero(cv2.LUT(best, too_small.view(np.uint8)).view(bool) & ~taken)
         _fill(classes, holes, class_scores, np.flatnonzero(is_stuff))
     return Segmentation(classes, instances, things)
 
