@@ -29,6 +29,7 @@ from mmgvps.structures.video import StoredFrame
 
 MOTS_IGNORED = 10_000
 MISSED = 0.1  # of the true masks, when they stand in for detections
+REACH = 40  # pixels of motion beyond which their flow is lost, as DIS's is
 
 
 @dataclass
@@ -56,7 +57,7 @@ def from_model(vps: VPSInferencer, frames: Iterable[StoredFrame]) -> Iterator[Se
 
 
 def from_labels(frames: Iterable[StoredFrame], space: LabelSpace) -> Iterator[Seen]:
-    """True masks, some missed. Flow moves each object as its true box moves, and no more."""
+    """True masks, some missed. Flow moves each object as its true box moves, if not far."""
     rng, before = np.random.default_rng(0), {}
     for frame in frames:
         truth = frame.truth()
@@ -73,13 +74,16 @@ def from_labels(frames: Iterable[StoredFrame], space: LabelSpace) -> Iterator[Se
             if segment in before:
                 old, points = before[segment], np.stack([x, y], 1) + 0.5
                 moved = old[:2] + points * (old[2:] - old[:2]) / (box[2:] - box[:2])
-                vectors[y + box[1], x + box[0]] = moved - points - box[:2]
+                motion = moved - points - box[:2]
+                vectors[y + box[1], x + box[0]] = motion * (np.abs(motion).mean(0).max() < REACH)
             if rng.random() > MISSED:
                 labels.append(space.indices[segment & 255])
                 instances[y + box[1], x + box[0]] = len(labels)
         before = now
         found = InstanceData(labels=np.array(labels, int), scores=np.ones(len(labels)))
-        frame = Frame(vectors, flow=Flow(vectors, "backward"))  # no tracker here needs an image
+        frame = Frame(
+            np.broadcast_to(np.uint8(0), (*truth.shape, 3)), flow=Flow(vectors, "backward")
+        )
         yield Seen(frame, Segmentation(instances, instances, found), truth)
 
 

@@ -21,6 +21,7 @@ def _node(parent: Registry, *modules: str) -> Registry:
 MODELS = _node(
     root.MODELS,
     "models.backbones.colour_depth",
+    "models.backbones.guided",
     "models.backbones.timm_backbone",
     "models.backbones.two_way",
     "models.necks.gated_fusion",
@@ -30,8 +31,10 @@ MODELS = _node(
     "models.heads.kernel_head",
     "models.heads.street_branches",
     "models.heads.street_head",
+    "models.losses.box",
     "models.losses.dice",
     "models.losses.identity",
+    "models.losses.imitation",
     "models.losses.position",
     "models.trackers.kernel_flow",
     "models.trackers.motion",
@@ -50,6 +53,7 @@ TRANSFORMS = _node(
     "datasets.augment",
     "datasets.pasting",
     "datasets.packing",
+    "engine.tokens",
     "hosts.data",
 )
 TASK_UTILS = _node(root.TASK_UTILS, "datasets.components")

@@ -58,3 +58,21 @@ def scope():
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmgvps"):
         yield
+
+
+@pytest.fixture
+def random_vit(monkeypatch):
+    """DINOv2 has four layers of fixed random weights, so that nothing is fetched."""
+    import timm
+    import torch
+
+    create = timm.create_model
+
+    def shallow(name, **options):
+        if "dinov2" not in name or options.get("features_only"):
+            return create(name, **options)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            return create(name, **options | {"pretrained": False, "depth": 4, "init_values": 1.0})
+
+    monkeypatch.setattr(timm, "create_model", shallow)

@@ -3,8 +3,19 @@
 import argparse
 from pathlib import Path
 
+from mmgvps.apis.calibrating import calibrate
 from mmgvps.checkpoints.publishing import publish
 from mmgvps.cli.main import report_errors
+from mmgvps.io.files import require_files
+
+
+def main(args: argparse.Namespace) -> None:
+    require_files(args.calibrate)
+    publish(args.config, args.checkpoint, args.output, args.detectron2)
+    if args.calibrate:
+        equal = calibrate(args.output, args.calibrate)
+        print(f"In int8, {equal:.1%} of these pixels have float32's class.")
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -14,4 +25,12 @@ if __name__ == "__main__":
     parser.add_argument(
         "--detectron2", action="store_true", help="the checkpoint is one of Panoptic FCN's own"
     )
-    raise SystemExit(report_errors(lambda args: publish(**vars(args)), parser.parse_args()))
+    parser.add_argument(
+        "--calibrate",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="IMAGE",
+        help="some 30 varied stills; the model then runs in int8 on an x86 CPU",
+    )
+    raise SystemExit(report_errors(main, parser.parse_args()))

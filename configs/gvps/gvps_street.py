@@ -27,11 +27,12 @@ model = dict(
         type="AlignedKernelHead",
         in_channels=(32, 64),
         norm=dict(type="BN"),
-        loss_box=dict(type="mmdet.GIoULoss", loss_weight=3.0),
+        loss_box=dict(type="BoxLoss", loss_weight=3.0),
         loss_mask=dict(type="DepthAwareDiceLoss", entropy=1.0, loss_weight=2.0),
         loss_pixel=dict(type="PixelLoss", balance=0.25, loss_weight=2.0),
         loss_identity=dict(type="IdentityLoss"),
         calibration=(2.1, 1.8),
+        persistence=dict(),
         test_cfg=dict(
             max_things=100,
             nms_iou=0.6,
@@ -46,7 +47,14 @@ model = dict(
             fill=True,
         ),
     ),
-    tracker=dict(_delete_=True, type="MotionTracker", look_weight=0.3, neutral_look=0.7),
+    tracker=dict(
+        _delete_=True,
+        type="MotionTracker",
+        look_weight=0.4,
+        neutral_look=0.7,
+        colour_weight=1.0,
+        patience=2.5,
+    ),
 )
 
 train_pipeline = [
@@ -66,6 +74,7 @@ train_pipeline = [
 test_pipeline = _base_.test_pipeline
 test_pipeline[1].update(min_pixels=440_000)
 test_pipeline[2].estimator.update(reach=0.2, shrink=2)
+test_pipeline[3].estimator.update(preset="ultrafast", coarser=1)
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader

@@ -49,6 +49,16 @@ Models:
     Config: configs/gvps/gvps_street_mixture.py
     Metadata:
       Training Data: KITTI, BDD100K, nuImages
+  - Name: gvps_street_imitation
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street_imitation.py
+    Metadata:
+      Training Data: KITTI, BDD100K, nuImages
+  - Name: gvps_street-large
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street-large.py
+    Metadata:
+      Training Data: KITTI, BDD100K, nuImages
   - Name: gvps_street
     In Collection: GVPS
     Config: configs/gvps/gvps_street.py

@@ -12,6 +12,7 @@ import torch
 from mmengine.dataset import pseudo_collate
 
 from mmgvps.apis.loading import frame_pipeline, load_model
+from mmgvps.apis.offline import run_offline
 from mmgvps.apis.plan import DEFAULT, Plan
 from mmgvps.apis.recording import Frames, Recording
 from mmgvps.apis.results import Result
@@ -42,7 +43,8 @@ class VPSInferencer:
         calib: A calibration file, two of them, or a `Camera`. Results in metres need it.
         fps: The frame rate, which velocities need. It replaces a video file's own times.
         bits: How many bits of 16-bit frames are used, where that is not all.
-        precision: By default bfloat16 where the device computes in it, and otherwise float32.
+        precision: By default int8 for a calibrated model on an x86 CPU, and otherwise bfloat16
+            where the device computes in it, or else float32.
         compile: Use `torch.compile`, which takes a minute or more at each new frame size.
         min_score: Of a thing, in place of the model's own.
         only: Names of classes. All others become void.
@@ -84,7 +86,7 @@ class VPSInferencer:
         place = choose_device(device)
         self.pipeline = frame_pipeline(recipe, place)
         self.model.to(place).eval()
-        tune(self.model, precision, compile)
+        tune(self.model, precision, compile, recipe.get("ranges"))
         self.reset()
 
     def reset(self, fps: float | None = None) -> None:
@@ -97,17 +99,19 @@ class VPSInferencer:
         return VideoState(Intake(self.fps or fps, bool(self.fps), self.bits), stream)
 
     def __call__(
-        self, video: Video, right: str | Path | None = None, **choice: Any
+        self, video: Video, right: str | Path | None = None, *, offline: bool = False, **choice: Any
     ) -> Iterator[Result]:
         """Run on what `predict` takes, or on any iterable of frames or of (left, right) pairs.
 
         Each iteration is a video of its own, whatever else is iterated or stepped meanwhile.
 
         Args:
+            offline: Of files: see the whole video first, then join tracks and drop flickers.
             choice: `start`, `end` and `every`, and for files `timestamps`, `side_by_side` and
                 `keep_frames`, as `predict` has them.
         """
-        yield from self.run(self._open(video, right, **choice))
+        frames = self._open(video, right, **choice)
+        yield from run_offline(self, frames) if offline else self.run(frames)
 
     def save(
         self,
@@ -119,6 +123,7 @@ class VPSInferencer:
         format: str = "step",
         overwrite: bool = False,
         resume: bool = False,
+        offline: bool = False,
         **choice: Any,
     ) -> None:
         """Write into the folder `out` what `predict` would."""
@@ -126,7 +131,8 @@ class VPSInferencer:
         inputs = [
             Path(x) for x in (video, right, choice.get("timestamps")) if isinstance(x, str | Path)
         ]
-        write_videos(self, [frames], Plan(Path(out), save, format, overwrite, resume, inputs))
+        plan = Plan(Path(out), save, format, overwrite, resume, inputs, offline)
+        write_videos(self, [frames], plan)
 
     def _open(
         self,

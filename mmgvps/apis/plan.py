@@ -35,6 +35,7 @@ class Plan:
     overwrite: bool = False
     resume: bool = False
     inputs: Sequence[Path] = ()
+    offline: bool = False
 
     def __post_init__(self) -> None:
         self.out = OutputFolder(self.folder)
@@ -42,8 +43,10 @@ class Plan:
             raise InputError(
                 f"save takes {', '.join(DEFAULT + IN_METRES)}, and format {', '.join(WRITERS)}"
             )
-        if self.resume and (self.overwrite or "rerun" in self.save):
-            raise InputError("--resume goes with neither --overwrite nor a Rerun recording")
+        if self.resume and (self.overwrite or self.offline or "rerun" in self.save):
+            raise InputError(
+                "--resume goes with none of --overwrite, --offline and a Rerun recording"
+            )
         if self.resume and self.format != "step" and not {"maps", "tracks"} <= {*self.save}:
             raise InputError("--resume with --format needs the maps and the tracks saved")
 
@@ -66,7 +69,7 @@ class Plan:
 
     def digests(self, settings: Mapping[str, Any]) -> dict[str, str]:
         """Of all on which results depend, which a resumed run must have the same."""
-        own = {"save": sorted({*self.save}), "format": self.format}
+        own = {"save": sorted({*self.save}), "format": self.format, "offline": self.offline}
         return {key: _digest(value) for key, value in {**settings, **own}.items()}
 
     def resumes(self, video: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from mmgvps.apis.offline import run_offline
 from mmgvps.apis.outputs import Outputs, write_formats
 from mmgvps.apis.plan import IN_METRES, Plan
 from mmgvps.apis.recording import Frames
@@ -86,7 +87,10 @@ def _write_video(vps: Any, video: Frames, plan: Plan, shared: Sequence[ResultWri
         files = stack.enter_context(Outputs(folder, video, plan.save, writers))
         if state.frames:
             files.keep(state.frames, state.intake.began or 0)
-        _run(vps, video, state, files, record)
+        if plan.offline:
+            _run(run_offline(vps, video, bool(wanted)), video, state, files, record)
+        else:
+            _run(vps.run(video.after(state.index), state), video, state, files, record)
         stack.close()
         record.finished = True
         record.write(folder, video.name)
@@ -100,7 +104,7 @@ def _replay(
         write_formats(writers, video, result)
 
 
-def _run(vps: Any, video: Frames, state: Any, files: Outputs, record: Record) -> None:
+def _run(results: Any, video: Frames, state: Any, files: Outputs, record: Record) -> None:
     """Write each frame while the next is segmented. However it ends, the files hold those done."""
 
     def write(result: Result, snapshot: bytes | None) -> None:
@@ -114,11 +118,11 @@ def _run(vps: Any, video: Frames, state: Any, files: Outputs, record: Record) ->
     with (
         ThreadPoolExecutor(1) as thread,
         progress(None, video.name, video.length, state.frames) as bar,
-        closing(vps.run(video.after(state.index), state)) as results,
+        closing(results),
     ):
         writing = thread.submit(lambda: None)
         for result in results:
-            if monotonic() - taken > SNAPSHOT_EVERY and not video.is_live:
+            if monotonic() - taken > SNAPSHOT_EVERY and state.frames and not video.is_live:
                 taken, snapshots[state.frames + SETTLING] = monotonic(), state.dump()
             writing.result()
             writing = thread.submit(write, result, snapshots.pop(state.frames, None))

@@ -1,7 +1,8 @@
 """Reading and writing weights without ever running what a file contains.
 
 A checkpoint carries a *recipe*: JSON with the format version, the model's config, its label space
-and its test pipeline. That is all that `predict` needs beside the weights.
+and its test pipeline. That is all that `predict` needs beside the weights. It may also hold
+the `ranges` that int8 needs.
 """
 
 import hashlib
@@ -105,6 +106,9 @@ def parse_recipe(metadata: Mapping[str, Any]) -> Recipe | None:
     recipe = json.loads(metadata.get("mmgvps", "null"))
     if recipe and recipe["format"] > RECIPE_FORMAT:
         raise InputError(f"has format {recipe['format']}, which needs a newer mmgvps")
+    for name, bounds in (recipe or {}).get("ranges", {}).items():
+        if len(bounds) != 2 or not -1e9 < bounds[0] <= 0 <= bounds[1] < 1e9:
+            raise InputError(f"has the range {bounds} for {name}")
     return _from_format_1(recipe) if recipe and recipe["format"] == 1 else recipe
 
 

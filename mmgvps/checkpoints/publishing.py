@@ -16,6 +16,7 @@ def publish(config: str, checkpoint: str, output: Path, detectron2: bool = False
     if output.suffix != ".safetensors" or output.exists():
         raise InputError(f"{output}: must be a new file whose name ends in .safetensors")
     settings = load_config(config)
+    settings.model.pop("loss_imitation", None)  # its weights serve only training
     with DefaultScope.overwrite_default_scope("mmgvps"):
         model = MODELS.build(settings.model)
     content, stored = checkpoints.read_checkpoint(checkpoint)
@@ -24,6 +25,6 @@ def publish(config: str, checkpoint: str, output: Path, detectron2: bool = False
         weights = content["state_dict"]
         if detectron2:
             weights = convert(weights.get("model", weights), model)
-        checkpoints.load_weights(model, weights)
+        checkpoints.load_weights(model, weights, ["loss_imitation"])
     recipe = checkpoints.make_recipe(settings, model.label_space)
     checkpoints.write_safetensors(output, model.state_dict(), recipe)

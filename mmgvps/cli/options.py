@@ -52,9 +52,9 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     add("--device", help="such as cpu or cuda:1 (default: CUDA where there is one)")
     add(
         "--precision",
-        choices=["auto", "float32", "bfloat16"],
+        choices=["auto", "float32", "bfloat16", "int8"],
         default="auto",
-        help="auto (default) is bfloat16 where the device computes in it",
+        help="auto (default) is the fastest that the model and the device have",
     )
 
 

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="FILE", help="the weights, when --model is a config")
     add_tuning(parser)
     add_bits(parser)
+    add("--offline", action="store_true", help="join broken tracks and drop flickers afterwards")
     add("--keep-frames", action="store_true", help="drop no frame of a live source")
 
     add = parser.add_argument_group("choosing").add_argument
@@ -64,7 +65,7 @@ def _plan(args: argparse.Namespace, sources: list[str | Path]) -> Plan:
     files = (args.right, args.depth, args.disparity, args.flow, args.timestamps, args.ignore)
     inputs = [*sources, args.model, *(args.calib or ()), *filter(None, [*files, args.checkpoint])]
     outputs = (args.save, args.format, args.overwrite, args.resume)
-    return Plan(args.out, *outputs, [Path(path) for path in inputs])
+    return Plan(args.out, *outputs, [Path(path) for path in inputs], args.offline)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -8,6 +8,9 @@ from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs, classes_of
+from mmgvps.structures.tokens import TOKEN_STRIDE
+
+MAX_ZOOM = 3.0
 
 
 @TRANSFORMS.register_module()
@@ -23,6 +26,8 @@ class RandomWindow:
         balance: From 0, where all instances are equally likely, to 1, where all the classes in
             the frame are. Raising it shows rare things more often.
         pixels: If set, `scales` apply to the image as if it had first been resized to this area.
+        close_up: Probability that the instance is a tall one, and is enlarged to fill much of the
+            crop's height, at most by `MAX_ZOOM`. Near pedestrians are rare in driving data.
     """
 
     def __init__(
@@ -33,8 +38,9 @@ class RandomWindow:
         on_instance: float = 1.0,
         balance: float = 0.0,
         pixels: int | None = None,
+        close_up: float = 0.0,
     ) -> None:
-        self.size, self.pixels = np.array(size[::-1]), pixels
+        self.size, self.pixels, self.close_up = np.array(size[::-1]), pixels, close_up
         self.scales, self.flip, self.on_instance, self.balance = scales, flip, on_instance, balance
 
     def __call__(self, clip: Clip) -> Clip:
@@ -43,25 +49,32 @@ class RandomWindow:
         scale = np.random.uniform(*self.scales)
         if self.pixels:
             scale *= np.sqrt(self.pixels / np.prod(clip["img"].shape[:2]))
+        close = bool(self.close_up) and np.random.rand() < self.close_up
+        box = self._instance(clip, close) if close or np.random.rand() < self.on_instance else None
+        if close and box is not None:
+            filling = np.random.uniform(0.35, 1) * self.size[1] / (box[3] - box[1])
+            scale = max(min(filling, MAX_ZOOM), scale)
         scaled = np.maximum(np.array(clip["img"].shape[1::-1]) * scale, 1).astype(int)
         size = np.minimum(self.size, scaled)
         low, high = np.zeros(2, int), scaled - size
-        centre = self._instance_centre(clip) if np.random.rand() < self.on_instance else None
-        if centre is not None:
-            centre = (centre * scale).astype(int)
-            low, high = np.clip(centre - size + 1, low, high), np.clip(centre, low, high)
+        if box is not None:
+            centre, rim = ((box[:2] + box[2:]) / 2 * scale).astype(int), close * size // 3
+            low, high = np.clip([centre - size + 1 + rim, centre - rim], low, high)
         corner = np.random.randint(low, high + 1)
         return take_window(clip, scale, corner, size, np.random.rand() < self.flip)
 
-    def _instance_centre(self, clip: Clip) -> np.ndarray | None:
+    def _instance(self, clip: Clip, tall: bool) -> np.ndarray | None:
+        """The box of a random one."""
         segments, _, boxes = clip["truth"].regions()
         instances = clip["label_space"].is_instance(segments)
         if not instances.any():
             return None
-        classes = classes_of(segments[instances])
+        classes, boxes = classes_of(segments[instances]), boxes[instances]
         odds = np.bincount(classes)[classes] ** -float(self.balance)
-        box = boxes[instances][np.random.choice(len(odds), p=odds / odds.sum())]
-        return (box[:2] + box[2:]) / 2
+        if tall:
+            width, height = (boxes[:, 2:] - boxes[:, :2]).T
+            odds *= height**2 * np.minimum(height / width, 2) ** 2
+        return boxes[np.random.choice(len(odds), p=odds / odds.sum())]
 
 
 def take_window(clip: Clip, scale: float, corner: np.ndarray, size: np.ndarray, flip: bool) -> Clip:
@@ -93,6 +106,12 @@ def take_window(clip: Clip, scale: float, corner: np.ndarray, size: np.ndarray, 
         vectors[..., 0] *= sign * scale
         vectors[..., 1] *= scale
         clip["flow"] = Flow(vectors, clip["flow"].direction)
+    if "tokens" in clip:
+        across, down = (
+            (np.arange(0, n, TOKEN_STRIDE) + (TOKEN_STRIDE - 1) / 2) / scale for n in size
+        )
+        across, down = xs[0] + sign * across + 0.5, ys[0] + down + 0.5
+        clip["window_tokens"] = clip.pop("tokens").at(across / width, down / height)
     clip["truth"] = Runs.of(nearest(clip["truth"].dense()))
     return clip
 

@@ -38,11 +38,11 @@ class Intake:
         """With `time`, `elapsed` and `cut` beside the pipeline's usual keys."""
         left, right, depth, flow = frame.image, frame.right, frame.depth, frame.flow
         camera, time = frame.camera, frame.time
-        clip: dict[str, Any] = {"img": self._as_bgr(left)}
+        clip: dict[str, Any] = {"img": self.as_bgr(left)}
         if right is not None:
             if not (camera and camera.baseline):
                 raise InputError("a right view needs a calibration with a baseline")
-            clip["right"] = self._as_bgr(right)
+            clip["right"] = self.as_bgr(right)
         if depth is not None:
             if depth.ndim != 2:
                 raise InputError(f"depth must be H x W, got {depth.shape}")
@@ -89,7 +89,7 @@ class Intake:
             self.cameras, camera = {stated: settled}, settled
         return camera
 
-    def _as_bgr(self, image: Any) -> np.ndarray:
+    def as_bgr(self, image: Any) -> np.ndarray:
         conversions = {(): cv2.COLOR_GRAY2BGR, (1,): cv2.COLOR_GRAY2BGR, (4,): cv2.COLOR_BGRA2BGR}
         if not (
             isinstance(image, np.ndarray)

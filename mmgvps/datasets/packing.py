@@ -41,6 +41,8 @@ class PackClip:
             if clip["position"] == 0:
                 clip["prev_img"], clip["prev_depth"] = clip["img"], clip.get("depth")
             sample.gt_instances, sample.gt_panoptic_seg = _labels(clip)
+            if "window_tokens" in clip:
+                sample.tokens = clip["window_tokens"]
         elif "truth" in clip:
             sample.truth = clip.get("ori_truth", clip["truth"])
         inputs = {k: None if clip.get(k) is None else torch.from_numpy(clip[k]) for k in keys}

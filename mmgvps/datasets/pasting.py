@@ -11,6 +11,7 @@ from mmgvps.datasets.loading import Clip
 from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.panoptic import BLANK, Region, Runs, segments_of
+from mmgvps.structures.tokens import TOKEN_STRIDE
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class PasteThings:
         odds: The classes to paste, by name, and how often each is chosen.
         most: The largest number of things per image.
         memory: The cut-outs kept per class.
+        tall: A cut-out's chance grows with its height to this power.
     """
 
     def __init__(
@@ -38,8 +40,10 @@ class PasteThings:
         most: int = 8,
         scales: tuple[float, float] = (0.6, 1.7),
         memory: int = 1000,
+        tall: float = 0.0,
     ) -> None:
         self.odds, self.most, self.scales, self.memory = odds, most, scales, memory
+        self.tall = tall
         self.cutouts: dict[str, dict[tuple, Cutout]] = defaultdict(dict)
 
     def __call__(self, clip: Clip) -> Clip:
@@ -59,9 +63,15 @@ class PasteThings:
         pasted = clip.setdefault("pasted", [])
         for track in unused[: np.random.randint(self.most + 1) if names else 0].tolist():
             known = list(self.cutouts[np.random.choice(names, p=odds / odds.sum())].values())
-            cutout = known[np.random.randint(len(known))]
+            chances = np.array([len(each.pixels) for each in known], float) ** self.tall
+            cutout = known[np.random.choice(len(known), p=chances / chances.sum())]
             pasted.append(int(segments_of(cutout.class_id, track)))
             self._paste(clip["img"], labels, feet, cutout, pasted[-1])
+        if "window_tokens" in clip:  # which do not show what was pasted
+            covered = np.isin(labels[::TOKEN_STRIDE, ::TOKEN_STRIDE], pasted)
+            clip["window_tokens"][
+                cv2.dilate(covered.view(np.uint8), np.ones((2, 2)), anchor=(0, 0)) > 0
+            ] = 0
         clip["truth"] = Runs.of(labels)
         return clip
 

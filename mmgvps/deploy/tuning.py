@@ -9,16 +9,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
+from mmgvps.deploy import int8
 from mmgvps.deploy.cuda_graph import Replayed
 from mmgvps.errors import InputError
+from mmgvps.models.backbones.frozen_vit import FrozenViT
 from mmgvps.models.backbones.timm_backbone import TimmBackbone
 from mmgvps.models.layers.towers import ConvUnit
+from mmgvps.models.layers.transformers import tune_encoder
 from mmgvps.models.segmentors.gvps import GVPS
 from mmgvps.models.trackers.base import Tracker
 
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -35,8 +38,10 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
         if device.type == "cuda":
             native = torch.cuda.get_device_capability(device) >= (8, 0)
         return torch.bfloat16 if native else torch.float32
+    if precision == "int8":
+        raise InputError("int8 needs an x86 CPU, and a model that was published with --calibrate")
     if precision not in ("float32", "bfloat16"):
-        raise InputError(f"the precision is auto, float32 or bfloat16, not {precision!r}")
+        raise InputError(f"the precision is auto, float32, bfloat16 or int8, not {precision!r}")
     return getattr(torch, precision)
 
 
@@ -105,6 +110,8 @@ def cast_convolutions(model: nn.Module, dtype: torch.dtype) -> None:
     """Store the weights as autocast would otherwise convert them for every frame."""
     if isinstance(model, Tracker):  # its `update` runs outside autocast
         return
+    if isinstance(model, FrozenViT):
+        tune_encoder(model, dtype)
     if isinstance(model, TimmBackbone):
         for name in model.float32:
             model.network.set_submodule(name, _Float32(model.network.get_submodule(name)))
@@ -119,14 +126,29 @@ def blank_input(model: GVPS, height: int, width: int) -> Tensor:
     return torch.zeros(shape, device=model.data_preprocessor.device).permute(0, 3, 1, 2)
 
 
-def tune(model: nn.Module, precision: Precision = "auto", compile: bool = False) -> None:
-    """Give a `GVPS` in eval mode its fastest `runtime`. Others, and exports, stay as they are."""
+def tune(
+    model: nn.Module,
+    precision: Precision = "auto",
+    compile: bool = False,
+    ranges: int8.Ranges | None = None,
+) -> None:
+    """Give a `GVPS` in eval mode its fastest `runtime`. Others, and exports, stay as they are.
+
+    Args:
+        ranges: From `int8.calibrate`. With them, `auto` is int8 on an x86 CPU, unless compiling.
+    """
     if not isinstance(model, GVPS) or model.runtime:
         return
     side = max(model.data_preprocessor.size_divisor, 64)
     image = blank_input(model, side, side)
-    dtype = choose_dtype(precision, image.device)
     fold_norms(model, lambda: model.network(image))
+    if precision == "int8" and compile:
+        raise InputError("int8 cannot be compiled")
+    if ranges and precision in ("auto", "int8") and not compile and int8.available(image.device):
+        int8.quantise(model, ranges)
+        model.runtime = lambda *inputs: tree_map(int8.as_floats, model.network(*inputs))
+        return
+    dtype = choose_dtype(precision, image.device)
     cast_convolutions(model, dtype)
     network = torch.compile(model.network, dynamic=False) if compile else model.network
 

@@ -12,13 +12,16 @@ class DIS:
 
     Args:
         preset: `ultrafast`, `fast` or `medium`, each slower and more exact than the one before.
+        coarser: Stop so many levels of its pyramid earlier. Each saves most of the time.
     """
 
-    def __init__(self, preset: str = "fast", direction: Direction = "backward") -> None:
+    def __init__(
+        self, preset: str = "fast", direction: Direction = "backward", coarser: int = 0
+    ) -> None:
         presets = ("ultrafast", "fast", "medium")
         if preset not in presets:
             raise InputError(f"the DIS preset is one of {', '.join(presets)}, not {preset!r}")
-        self.preset, self.direction = presets.index(preset), direction
+        self.preset, self.direction, self.coarser = presets.index(preset), direction, coarser
 
     def __call__(self, previous: np.ndarray, current: np.ndarray) -> Flow:
         height, width = current.shape[:2]
@@ -30,5 +33,7 @@ class DIS:
                 (previous, current) if self.direction == "forward" else (current, previous)
             )
         )
-        vectors = cv2.DISOpticalFlow.create(self.preset).calc(first, second, None)  # type: ignore[call-overload]
+        search = cv2.DISOpticalFlow.create(self.preset)
+        search.setFinestScale(search.getFinestScale() + self.coarser)
+        vectors = search.calc(first, second, None)  # type: ignore[call-overload]
         return Flow(np.ascontiguousarray(vectors[:height, :width]), self.direction)

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmgvps.labelling.hub import load_network, normalised, resized, tune_encoder
+from mmgvps.labelling.hub import load_network, normalised, resized
 from mmgvps.labelling.masks import Segmenter
+from mmgvps.models.layers.transformers import tune_encoder
 
 PIXELS = 360_000  # of DINOv2's input; its time grows faster than this
 DEPTHS = (0.5, 0.75, 1.0)  # the layers that are read, as shares of all

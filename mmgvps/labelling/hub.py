@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmgvps.errors import InputError
+from mmgvps.models.layers.transformers import attend
 
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, which all three use
 _LICENCES = dict.fromkeys(
@@ -29,35 +29,7 @@ def _attend(
     scaling: float | None = None,
     **_options: Any,
 ) -> tuple[Tensor, None]:
-    """On a CPU, torch's fused attention computes in float32. Plain products take half the time."""
-    if query.is_cpu and query.dtype == torch.bfloat16 and attention_mask is None:
-        scaled = query * (scaling or query.shape[-1] ** -0.5)
-        # In groups of heads whose scores stay in the cache.
-        group = max(2**21 // (query.shape[2] * key.shape[2]), 1)
-        parts = zip(*(x.flatten(0, 1).split(group) for x in (scaled, key, value)), strict=True)
-        result = torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in parts]).view_as(query)
-    else:
-        result = F.scaled_dot_product_attention(query, key, value, attention_mask, scale=scaling)
-    return result.transpose(1, 2).contiguous(), None
-
-
-class _AsConvolution(nn.Module):
-    """A linear layer on many tokens. On a CPU, oneDNN's 1x1 convolution is a fifth faster."""
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        pixels = tokens.reshape(1, 1, -1, tokens.shape[-1]).permute(0, 3, 1, 2)
-        pixels = F.conv2d(pixels, self.weight[..., None, None], self.bias)
-        return pixels.permute(0, 2, 3, 1).reshape(*tokens.shape[:-1], -1)
-
-
-def tune_encoder(encoder: nn.Module, dtype: torch.dtype) -> None:
-    for name, module in list(encoder.to(dtype).named_modules()):
-        if isinstance(module, nn.Linear) and module.weight.is_cpu and dtype == torch.bfloat16:
-            encoder.set_submodule(name, _AsConvolution(module))
+    return attend(query, key, value, attention_mask, scaling).transpose(1, 2).contiguous(), None
 
 
 def import_transformers() -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmgvps.labelling.hub import load_network, normalised, resized, tune_encoder
+from mmgvps.labelling.hub import load_network, normalised, resized
+from mmgvps.models.layers.transformers import tune_encoder
 
 PIXELS = (576 * 1024, 768 * 1536)  # the range of areas at which an image is encoded
 CELLS = 64  # along a side of the square that SAM was trained on

@@ -130,3 +130,15 @@ def test_a_mixture_has_its_shares_and_its_blanks(tmp_path):
     assert [(clip["truth"].values == BLANK).all() for clip in mixture] == [False] * 12 + [True] * 4
     with pytest.raises(InputError, match="shares"):
         Mixture(datasets, [1])
+
+
+def test_frames_with_a_rare_thing_come_more_often(tmp_path):
+    trees.step(tmp_path, (8,))
+    for number, path in enumerate(sorted((tmp_path / "panoptic_maps/train").rglob("*.png"))):
+        trees.save(
+            path,
+            trees.step_png(np.full(trees.SIZE, 13 if number else 11), np.ones(trees.SIZE, int)),
+        )
+    reader = {"type": "KittiStep", "split": "train", "root": tmp_path}
+    mixture = Mixture([{"type": "VideoDataset", "reader": reader, "pipeline": []}], [1], rare=0.5)
+    assert [clip["position"] for clip in mixture] == [0, *range(8)]  # by the root of 4

@@ -3,8 +3,12 @@ import pytest
 from mmengine.structures import InstanceData
 from support.models import Following
 
+from mmgvps.models.trackers.colours import colours
 from mmgvps.models.trackers.motion import MotionTracker
 from mmgvps.structures.flow import Flow
+from mmgvps.structures.frame import Frame
+from mmgvps.structures.panoptic import Runs
+from mmgvps.structures.segmentation import Segmentation
 
 
 def step(tracker, *columns, flow=None, elapsed=None, **fields):
@@ -92,3 +96,26 @@ def test_a_track_is_sought_where_its_scene_flow_leads():
         step(tracker, 90, positions=[[0.0, 0, 10]])
         tracker.expected = {1: np.array([0.0, 0, depth])}
         assert step(tracker, 80, 100, positions=[[0.0, 0, 10], [0, 0, 25]])[0] == ids
+
+
+@pytest.mark.parametrize(("coat", "expected"), [((30, 30, 160), [1]), ((140, 45, 25), [2])])
+def test_colours_settle_what_motion_cannot(coat, expected):
+    tracker = MotionTracker(colour_weight=1.0)
+    state = tracker.new_state()
+    for coats in ({80: (40, 40, 200), 100: (160, 50, 30)}, {90: coat}):
+        image, instances = np.zeros((40, 200, 3), np.uint8), np.zeros((40, 200), np.int32)
+        for number, (x, colour) in enumerate(coats.items(), 1):
+            image[10:30, x : x + 20], instances[10:30, x : x + 20] = colour, number
+        things = InstanceData(labels=np.zeros(len(coats), int), scores=np.ones(len(coats)))
+        ids = tracker.update(state, Frame(image), Segmentation(instances, instances, things))
+    assert ids.tolist() == expected
+
+
+def test_colours_are_taken_by_thirds_of_a_thing():
+    instances, image = np.zeros((90, 50), np.int32), np.zeros((90, 50, 3), np.uint8)
+    instances[:, :10], instances[:, 20:30] = 1, 3  # the second thing has no pixel
+    image[:30, 20:] = 255
+    found = colours(image, Runs.of(instances), 3)
+    assert found[0] @ found[0] == pytest.approx(1) and np.isfinite(found).all()
+    assert found[0] @ found[2] == pytest.approx(2 / 3, abs=0.01)
+    assert colours(image, Runs.of(0 * instances), 0).shape == (0, found.shape[1])

@@ -14,14 +14,16 @@ from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes, load_classes
 from mmgvps.models.heads import decoding
 from mmgvps.models.heads.alignment import Matches, align
-from mmgvps.models.heads.base import Head
-from mmgvps.models.heads.criterion import masks_at_points
+from mmgvps.models.heads.base import Head, Past
+from mmgvps.models.heads.criterion import by_image, masks_at_points
 from mmgvps.models.heads.levels import ELLIPSE
+from mmgvps.models.heads.persistence import Persistence
 from mmgvps.models.heads.settings import Settings
 from mmgvps.models.heads.targets import Targets, make_targets
 from mmgvps.models.layers.building import MASK_STRIDE, Config, build
 from mmgvps.models.layers.towers import ConvUnit, Norm, Tower, output_conv, projection
 from mmgvps.registry import MODELS
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.segmentation import Segmentation
 
@@ -49,6 +51,7 @@ class AlignedKernelHead(Head):
         mask_positions: Those of them that learn its mask, on `mask_points` squared pixels.
         void_weight: Of a false detection on void, which may hide unlabelled things.
         calibration: Slope and shift that make a thing's logit that of its chance of being right.
+        persistence: Fields of `Persistence`, or None for each frame by itself.
         test_cfg: Fields of `Settings`.
     """
 
@@ -73,6 +76,7 @@ class AlignedKernelHead(Head):
         class_weight: float = 1.0,
         void_weight: float = 0.3,
         calibration: tuple[float, float] = (1.0, 0.0),
+        persistence: Config | None = None,
         test_cfg: Config | None = None,
         init_cfg: Config | None = None,
     ) -> None:
@@ -82,6 +86,7 @@ class AlignedKernelHead(Head):
         self.mask_points, self.settings = mask_points, Settings(**(test_cfg or {}))
         self.class_weight, self.void_weight = class_weight, void_weight
         self.calibration = calibration
+        self.persistence = None if persistence is None else Persistence(**persistence)
         fine, coarse = in_channels
         self.class_tower = Tower(coarse, channels, depth, norm, levels)
         self.shape_tower = Tower(coarse, channels, depth, norm, levels)
@@ -187,9 +192,8 @@ class AlignedKernelHead(Head):
             weights=quality / quality.sum(1, keepdim=True).clamp(min=1e-8),
         )
         losses = []
-        for image, own_features in enumerate(features):
-            own = pairs[images == image]
-            masks = masks_at_points(own, own_features, truth, image, self.mask_points)
+        for image, own in enumerate(by_image(pairs, truth.images, features)):
+            masks = masks_at_points(own, features[image], truth, image, self.mask_points)
             losses.append((self.loss_mask(*masks) * own.weights).sum())
         return torch.stack(losses).sum() / max(len(pairs), 1)
 
@@ -212,6 +216,10 @@ class AlignedKernelHead(Head):
                 "kernels": self.kernels(shapes),
                 "embeddings": self.identity(out.looks[0, cells].float()),
             }
+
+    def recall(self, proposals: dict[str, Tensor], frame: Frame, past: Past) -> dict[str, Tensor]:
+        steady = self.persistence
+        return steady(proposals, frame, past, self.settings) if steady else proposals
 
     def decode(self, proposals: dict[str, Tensor], shape: tuple[int, int]) -> Segmentation:
         with torch.autocast(proposals["features"].device.type, enabled=False):

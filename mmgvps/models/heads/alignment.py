@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from mmdet.structures.bbox import bbox_overlaps
 from mmengine.structures import InstanceData
 from torch import Tensor
+
+from mmgvps.models.layers.boxes import paired_ious
 
 LEAST_REACH = 6.0  # pixels from a box's centre, within which a cell is a candidate in any case
 
@@ -30,7 +31,7 @@ def align(
     low, high = things.bboxes[:, None].tensor_split(2, 2)
     reach = ((high - low) / 2).clamp(min=LEAST_REACH)
     inside = ((points - (low + high) / 2).abs() <= reach).all(2)
-    ious = bbox_overlaps(things.bboxes[:, None], boxes[things.images])[:, 0].clamp(min=1e-3)
+    ious = paired_ious(things.bboxes[:, None], boxes[things.images]).clamp(min=1e-3)
     fit = logits[things.images, :, things.labels].sigmoid().sqrt() * ious**6 * inside
     fit, cells = fit.topk(min(count, len(points)))
     ious = ious.gather(1, cells) * (fit > 0)

@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 from mmdet.structures import DetDataSample
 from mmengine.model import BaseModule
 from torch import Tensor
 
+from mmgvps.structures.frame import Frame
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.segmentation import Segmentation
+
+Past = dict[str, Any]  # tensors and arrays
 
 
 class Head(BaseModule):
@@ -33,6 +37,13 @@ class Head(BaseModule):
     @abstractmethod
     def decode(self, proposals: dict[str, Tensor], shape: tuple[int, int]) -> Segmentation:
         """Segment the image, whose unpadded size is `shape`. It may use no weights."""
+
+    def recall(self, proposals: dict[str, Tensor], frame: Frame, past: Past) -> dict[str, Tensor]:
+        """The proposals as `decode` gets them, for a head that lets earlier frames weigh on them.
+
+        It may change `past`, which is empty at the start of a scene and must stay bounded.
+        """
+        return proposals
 
     def find_down_to(self, score: float) -> None:
         """Have `decode` keep the things from this score on, if it drops weak ones."""

@@ -52,14 +52,14 @@ def fuse_kernels(things: InstanceData, threshold: float) -> InstanceData:
 
 def select_things(candidates: InstanceData, settings: Settings) -> InstanceData:
     """Remove weak and duplicate candidates; the rest come best first."""
-    scores, order = candidates.scores.sort(descending=True, stable=True)
-    things = candidates[order[scores > settings.centre_thr]]
-    if "bboxes" not in things:
-        things = fuse_kernels(things, settings.fusion_thr)
-    # Rescoring by the mask can only lower a score, so these can go before their masks are made.
-    things = things[things.scores >= settings.score_thr]
-    if "bboxes" in things:
-        # As batched_nms does, whose offset is too small for boxes with negative corners.
-        apart = 1e7 * settings.nms_per_class * things.labels[:, None].double()
-        things = things[nms(things.bboxes + apart, things.scores.double(), settings.nms_iou)]
-    return things[: settings.max_things]
+    scores, rows = candidates.scores.sort(descending=True, stable=True)
+    rows = rows[scores > settings.centre_thr]
+    # Rescoring by the mask can only lower a score, so weak ones can go before masks are made.
+    if "bboxes" not in candidates:
+        things = fuse_kernels(candidates[rows], settings.fusion_thr)
+        return things[things.scores >= settings.score_thr][: settings.max_things]
+    rows = rows[candidates.scores[rows] >= settings.score_thr]
+    # As batched_nms does, whose offset is too small for boxes with negative corners.
+    apart = 1e7 * settings.nms_per_class * candidates.labels[rows, None].double()
+    kept = nms(candidates.bboxes[rows] + apart, candidates.scores[rows].double(), settings.nms_iou)
+    return candidates[rows[kept[: settings.max_things]]]

@@ -1,6 +1,7 @@
 """What the losses of things compare, for all instances of a batch at once."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from mmgvps.models.heads import targets
 from mmgvps.models.heads.levels import Level, box_terms
-from mmgvps.models.layers.building import MASK_STRIDE
+from mmgvps.models.layers.building import MASK_STRIDE, upload
 from mmgvps.structures.panoptic import split_codes
 
 MaskPairs = tuple[Tensor, Tensor, Tensor | None]  # logits [N, K, P], the truth [N, P], and depth
@@ -17,18 +18,24 @@ MaskPairs = tuple[Tensor, Tensor, Tensor | None]  # logits [N, K, P], the truth 
 
 def assign(
     levels: Sequence[Level], truth: targets.Targets, positions: int
-) -> tuple[list[Tensor], InstanceData, list[Tensor]]:
+) -> tuple[list[Tensor], InstanceData, Tensor | None]:
     """Each thing counts once on every level that its size is assigned to.
 
     Returns each level's wanted heatmaps; the pairs of a thing and a level, see `_best_cells`, with
-    their `rows` in the truth; and for each level with boxes, the predicted and wanted [N, 2, 4].
+    their `rows` in the truth and, on the host, `owners`, their images; and the predicted and
+    wanted boxes [N, 2, 4], if the levels have any.
     """
     sides = truth.things.bboxes[:, 2:] - truth.things.bboxes[:, :2]
-    sizes = sides.prod(1).sqrt()
-    heatmaps, pairs, boxes = [], [], []
+    heatmaps, pairs, owners, boxes, real = [], [], [], [], []
     for level in levels:
-        assigned = ((sizes >= level.sizes[0]) & (sizes <= level.sizes[1])).nonzero()[:, 0]
-        things, cell = truth.things[assigned], sides.new_tensor(level.cell)
+        fitting = ((truth.sizes >= level.sizes[0]) & (truth.sizes <= level.sizes[1])).nonzero()[
+            :, 0
+        ]
+        assigned, cell = (
+            upload(x, sides.device) for x in (fitting, truth.sizes.new_tensor(level.cell))
+        )
+        things = truth.things[assigned]
+        owners.append(truth.images[fitting])
         cells = ((things.centres + level.shift) * MASK_STRIDE / cell).long()
         radii = targets.gaussian_radius(sides[assigned] / cell).clamp(min=level.least_radius)
         heatmaps.append(targets.centre_heatmaps(things, cells, radii, level.centres.shape))
@@ -38,8 +45,18 @@ def assign(
             drawn, exists = targets.cells_near(cells, radii, level.centres.shape[-2:], positions)
             predicted = level.boxes_at(things.images, drawn)
             wanted = things.bboxes[:, None].expand_as(predicted)
-            boxes.append(torch.stack([predicted, wanted], 2)[exists])
-    return heatmaps, InstanceData.cat(pairs), boxes
+            boxes.append(torch.stack([predicted, wanted], 2).flatten(0, 1))
+            real.append(exists.flatten())
+    joined = InstanceData.cat(pairs)
+    joined.set_metainfo({"owners": torch.cat(owners)})
+    return heatmaps, joined, torch.cat(boxes)[torch.cat(real).nonzero()[:, 0]] if boxes else None
+
+
+def by_image(pairs: InstanceData, owners: Tensor, features: Tensor) -> list[InstanceData]:
+    """The pairs of each image in the batch `features`. `owners` are their images, on the host."""
+    ordered = pairs[upload(owners.argsort(stable=True), features.device)]
+    ends = owners.bincount(minlength=len(features)).cumsum(0).tolist()
+    return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
 
 def _best_cells(level: Level, things: InstanceData, count: int) -> InstanceData:
@@ -50,7 +67,6 @@ def _best_cells(level: Level, things: InstanceData, count: int) -> InstanceData:
     surplus = (0, count - cells.shape[1])
     scores, cells = F.pad(scores, surplus), F.pad(cells, surplus)
     best = InstanceData(
-        images=things.images,
         vectors=level.kernels_at(things.images, cells),
         weights=scores / scores.sum(1, keepdim=True).clamp(min=1e-8),
     )

@@ -7,7 +7,6 @@ in one piece, each no larger than its box, and are enlarged and merged there.
 import cv2
 import numpy as np
 import torch
-import torch.nn.functional as F
 from mmengine.structures import InstanceData
 from scipy.special import expit, logit
 from torch import Tensor
@@ -87,8 +86,9 @@ def paste_things(
         on_thing: Boolean [H, W], where the semantic map shows a thing class.
     """
     grid = (features.shape[1], features.shape[2])
-    windows = mask_windows(things.numpy(), *grid, settings.box_margin)
-    patches, things = window_logits(things, features, windows), things.numpy()
+    tensors, things = things, things.numpy()
+    windows = mask_windows(things, *grid, settings.box_margin)
+    patches = window_logits(tensors, features, windows)
     sure = [expit(patch[patch > logit(settings.mask_thr)]) for patch in patches]
     things.scores = things.scores * np.array([p.sum() / (p.size + 1e-6) for p in sure], np.float32)
 
@@ -131,16 +131,23 @@ def best_classes(scores: Tensor, shape: tuple[int, int]) -> np.ndarray:
     tenth or so of a street scene, are interpolated.
     """
     stride = MASK_STRIDE
-    cells = F.pad(scores[None], [1] * 4, mode="replicate")[0].permute(1, 2, 0).contiguous()
-    winner = cells.argmax(2).to(torch.uint8)
+    height, width = scores.shape[1:]
+    cells = scores.permute(1, 2, 0).flatten(0, 1)
+    # The cells of the map with its rim repeated.
+    rows, columns = (
+        torch.arange(-1, n + 1, device=scores.device).clamp(0, n - 1) for n in (height, width)
+    )
+    winner = cells.max(1)[1].byte().view(height, width)[rows].index_select(1, columns)
     first = winner[:-1, :-1]
     mixed = (first != winner[:-1, 1:]) | (first != winner[1:, :-1]) | (first != winner[1:, 1:])
     y, x = mixed.nonzero().T
-    corners = torch.stack([cells[y + dy, x + dx] for dy in (0, 1) for dx in (0, 1)], 1)
+    around = torch.stack([rows[y + dy] * width + columns[x + dx] for dy in (0, 1) for dx in (0, 1)])
+    corners = cells.index_select(0, around.flatten()).view(4, -1)
     ramp = (torch.arange(stride, device=scores.device) + 0.5) / stride
     along = torch.stack([1 - ramp, ramp], 1)
     blocks = first[..., None].repeat(1, 1, stride**2)
-    blocks[y, x] = (torch.kron(along, along) @ corners).argmax(2).to(torch.uint8)
+    inside = (torch.kron(along, along) @ corners).view(stride**2, -1, len(scores))
+    blocks[y, x] = inside.max(2)[1].byte().T
     pixels = blocks.unflatten(2, (stride, stride)).transpose(1, 2).flatten(2).flatten(0, 1)
     start = stride // 2
     return pixels[start : start + shape[0], start : start + shape[1]].contiguous().cpu().numpy()

@@ -97,8 +97,8 @@ class PanopticKernelHead(StuffKernels, Head):
             centres = map(self.loss_position, (level.centres for level in levels), heatmaps)
             losses = {"loss_centre": torch.stack(list(centres)).sum() / max(len(pairs), 1)}
             losses |= self.kernel_losses(pairs, features, truth)
-            if boxes:
-                found, wanted = torch.cat(boxes).unbind(1)
+            if boxes is not None:
+                found, wanted = boxes.unbind(1)
                 # Given no boxes, mmdet's losses would leave the branch without a gradient.
                 losses["loss_box"] = self.loss_box(found, wanted) if len(wanted) else found.sum()
             return losses | self.stuff_losses(stuff, features, truth.classes)
@@ -107,9 +107,8 @@ class PanopticKernelHead(StuffKernels, Head):
         self, pairs: InstanceData, features: Tensor, truth: Targets
     ) -> dict[str, Tensor]:
         pairs.kernels, masks = self.kernel_branch.embed_thing(pairs.vectors), []
-        for image, own_features in enumerate(features):
-            own = pairs[pairs.images == image]
-            each = self.loss_mask(*self.masks(own, own_features, truth, image))
+        for image, own in enumerate(criterion.by_image(pairs, pairs.owners, features)):
+            each = self.loss_mask(*self.masks(own, features[image], truth, image))
             masks.append((each * own.weights).sum())
         return {"loss_thing": torch.stack(masks).sum() / max(len(pairs), 1)}
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mmgvps.errors import InputError
 from mmgvps.models.heads.levels import StuffLevel
 from mmgvps.models.heads.targets import class_regions
-from mmgvps.models.layers.building import Config, build
+from mmgvps.models.layers.building import Config, build, upload
 from mmgvps.models.layers.towers import Norm
 
 
@@ -110,9 +110,9 @@ class StuffKernels(BaseModule):
             kernels.append(self.pool(level, regions > 0))
             found.append((regions > 0).flatten(2).any(2))
         present, wanted, features = torch.stack(found, 2), classes.flatten(2), features.flatten(2)
-        masks = []
+        masks, anywhere = [], present.any(2).cpu()
         for image, image_kernels in enumerate(torch.stack(kernels, 2)):
-            own = present[image].any(1)
+            own = upload(anywhere[image].nonzero()[:, 0], features.device)
             each = self.loss_mask(image_kernels[own] @ features[image], wanted[image, own])
             masks.append((each * present[image, own]).sum())
         losses = {

@@ -9,7 +9,7 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmgvps.models.layers.building import MASK_STRIDE, pad_stack
+from mmgvps.models.layers.building import MASK_STRIDE, pad_stack, upload
 from mmgvps.structures.panoptic import split_codes
 
 
@@ -26,6 +26,9 @@ class Targets:
     blank: Tensor  # [B, h, w], the share of the void that is known to have no class
     depth: Tensor | None  # [B, h, w], metres
     codes: Tensor  # [B, 4 h, 4 w], in mmdet's coding
+    # On the host, so that choosing among the things does not wait for a GPU:
+    images: Tensor  # [N]
+    sizes: Tensor  # [N], the root of each box's area
 
 
 def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes: int) -> Targets:
@@ -33,7 +36,7 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     batch, _, height, width = features.shape
     device, size = features.device, (height * MASK_STRIDE, width * MASK_STRIDE)
     codes = pad_stack([s.gt_panoptic_seg.sem_seg[0] for s in samples], size, num_classes)
-    codes = codes.to(device)
+    codes = upload(codes, device)
     # Shrinking bilinearly by 4 averages the middle 2x2 pixels of each 4x4 block.
     taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).long()
     indices, numbers = split_codes(taps)
@@ -41,8 +44,9 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     classes = quarter.new_zeros(batch, num_classes + 2, height, width)
     classes.scatter_add_(1, indices, quarter)
 
-    things = InstanceData.cat([sample.gt_instances for sample in samples]).to(device)
-    counts = torch.tensor([len(sample.gt_instances) for sample in samples], device=device)
+    things = InstanceData.cat([sample.gt_instances for sample in samples])
+    things = InstanceData(**{key: upload(value, device) for key, value in things.items()})
+    counts = upload(torch.tensor([len(s.gt_instances) for s in samples], device="cpu"), device)
     things.images = torch.repeat_interleave(counts, output_size=len(things))
     first = counts.cumsum(0) - counts
     things.numbers = torch.arange(len(things), device=device) + 1 - first[things.images]
@@ -59,8 +63,12 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     depth = None
     if all("frame" in sample and sample.frame.depth is not None for sample in samples):
         maps = [torch.from_numpy(s.frame.depth[::MASK_STRIDE, ::MASK_STRIDE]) for s in samples]
-        depth = pad_stack(maps, (height, width), 0).to(device)
-    return Targets(things[area > 0], classes[:, :num_classes], classes[:, -1], depth, codes)
+        depth = upload(pad_stack(maps, (height, width), 0), device)
+    sizes = (things.bboxes[:, 2:] - things.bboxes[:, :2]).prod(1).sqrt()
+    area, images, sizes = torch.stack([area, things.images, sizes]).cpu()
+    shown = area.nonzero()[:, 0]
+    labels = (classes[:, :num_classes], classes[:, -1], depth, codes)
+    return Targets(things[upload(shown, device)], *labels, images[shown].long(), sizes[shown])
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
@@ -112,7 +120,8 @@ def pixels_around(boxes: Tensor, side: int, size: Sequence[int]) -> tuple[Tensor
     """Columns and rows [N, side * side] of random pixels, spread over each box and a rim."""
     rim = 0.3 * (boxes[:, 2:] - boxes[:, :2]) + MASK_STRIDE
     low = (boxes[:, :2] - rim).clamp(min=0)
-    high = torch.minimum(boxes[:, 2:] + rim, boxes.new_tensor([size[1], size[0]]) - 0.01)
+    ends = zip((boxes[:, 2:] + rim).T, size[::-1], strict=True)
+    high = torch.stack([end.clamp(max=side - 0.01) for end, side in ends], 1)
     steps = torch.arange(side, device=boxes.device)
     lots = torch.rand(len(boxes), side * side, 2, device=boxes.device)
     shares = (torch.cartesian_prod(steps, steps) + lots) / side

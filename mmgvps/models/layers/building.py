@@ -35,3 +35,9 @@ def pad_stack(maps: Sequence[Tensor], size: Sequence[int], fill: float) -> Tenso
     return torch.stack(
         [F.pad(m, (0, width - m.shape[-1], 0, height - m.shape[-2]), value=fill) for m in maps]
     )
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to `device`. Through pinned memory, the host need not wait for a GPU."""
+    pinned = tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
+    return pinned.to(device, non_blocking=True)

@@ -43,7 +43,7 @@ class IdentityLoss(nn.Module):
 
         Segment 0 is no lasting object, and is left out.
         """
-        real = segments > 0
+        real = segments.nonzero()[:, 0]
         embeddings = F.normalize(embeddings[real], dim=1)
         keys, rows = torch.stack([videos, segments], 1)[real], videos[real] % len(self.memory)
         same_video, same_segment = (self.keys[rows] == keys[:, None]).unbind(2)

@@ -6,19 +6,20 @@ from typing import Any
 
 import torch
 from mmdet.structures import DetDataSample
+from mmengine.optim import OptimWrapper
 from torch import Tensor
 
 from mmgvps.errors import InputError
 from mmgvps.io.classes import Classes
 from mmgvps.models.heads.base import Head
-from mmgvps.models.layers.building import Config, build, build_as, pad_stack
+from mmgvps.models.layers.building import Config, build, build_as, pad_stack, upload
 from mmgvps.models.segmentors.online import OnlineSegmentor
-from mmgvps.models.segmentors.preprocessor import upload
 from mmgvps.models.segmentors.stream import Stream
 from mmgvps.registry import MODELS
 from mmgvps.structures.flow import Direction
 from mmgvps.structures.label_space import LabelSpace
 from mmgvps.structures.segmentation import Segmentation
+from mmgvps.structures.tokens import TOKEN_STRIDE
 
 Network = Callable[..., dict[str, Tensor]]
 _TRACKER = "tracker_"  # before the names of its outputs
@@ -31,6 +32,8 @@ class GVPS(OnlineSegmentor):
     Args:
         neck: Temporal fusion, or None.
         previous_gradient: Train through the previous frame too. False saves memory and time.
+        loss_imitation: Makes the pyramid predict the tokens of `LoadTokens`. Without it, any such
+            tokens go to the backbone.
         options: The other arguments of `OnlineSegmentor`.
     """
 
@@ -45,6 +48,7 @@ class GVPS(OnlineSegmentor):
         tracker: Config,
         neck: Config | None = None,
         previous_gradient: bool = True,
+        loss_imitation: Config | None = None,
         **options: Any,
     ) -> None:
         super().__init__(classes, data_preprocessor, tracker, **options)
@@ -52,6 +56,7 @@ class GVPS(OnlineSegmentor):
         self.neck = build(neck) if neck else None
         self.head = build_as(Head, head, classes=self.label_space)
         self.previous_gradient = previous_gradient
+        self.loss_imitation = build(loss_imitation) if loss_imitation else None
         self.to(memory_format=torch.channels_last)
 
     def forward(  # type: ignore[override]
@@ -75,14 +80,28 @@ class GVPS(OnlineSegmentor):
     def loss(
         self, inputs: Tensor, previous: Tensor | None, samples: Sequence[DetDataSample]
     ) -> dict[str, Tensor]:
-        pyramid = self.backbone(inputs)
+        tokens, losses = _batch_tokens(samples, inputs), {}
+        if self.loss_imitation is None:
+            pyramid = self.backbone(inputs, *tokens)
+        elif tokens:
+            pyramid = self.backbone(inputs)
+            losses["loss_imitation"] = self.loss_imitation(pyramid, *tokens)
+        else:
+            raise InputError(
+                "loss_imitation needs LoadTokens and then RandomWindow in the pipeline"
+            )
         if self.neck is not None:
             if previous is None or any(s.position and s.frame.flow is None for s in samples):
                 raise InputError("temporal fusion trains on LoadClip(previous=True, flow=True)")
             with torch.set_grad_enabled(self.previous_gradient):
                 summary = self.neck.summarise(self.backbone(previous))
             pyramid, _ = self.neck(pyramid, summary, *_batch_flow(samples, inputs))
-        return self.head.loss(pyramid, samples) | self.tracker.loss(pyramid, samples)
+        return losses | self.head.loss(pyramid, samples) | self.tracker.loss(pyramid, samples)
+
+    def train_step(self, data: Any, optim_wrapper: OptimWrapper) -> dict[str, Tensor]:
+        """The losses come to the host together, where the log would wait for each."""
+        losses = super().train_step(data, optim_wrapper)
+        return dict(zip(losses, torch.stack([*losses.values()]).detach().cpu(), strict=True))
 
     def network(
         self,
@@ -109,7 +128,19 @@ class GVPS(OnlineSegmentor):
         stream.summary = proposals.pop("summary", None)
         own = [key for key in proposals if key.startswith(_TRACKER)]
         features = {key.removeprefix(_TRACKER): proposals.pop(key) for key in own}
+        proposals = self.head.recall(proposals, sample.frame, stream.past)
         return replace(self.head.decode(proposals, sample.img_shape), features=features)
+
+
+def _batch_tokens(samples: Sequence[DetDataSample], inputs: Tensor) -> tuple[Tensor, ...]:
+    """Channels-last [B, C, h, w] beside `inputs`, or nothing unless all samples have them."""
+    if not all("tokens" in sample for sample in samples):
+        return ()
+    grid = [side // TOKEN_STRIDE for side in inputs.shape[2:]]
+    batch = inputs.new_zeros(len(samples), *grid, samples[0].tokens.shape[2])
+    for slot, sample in zip(batch, samples, strict=True):
+        slot[: len(sample.tokens), : sample.tokens.shape[1]] = upload(sample.tokens, batch.device)
+    return (batch.permute(0, 3, 1, 2),)
 
 
 def _batch_flow(samples: Sequence[DetDataSample], inputs: Tensor) -> tuple[Tensor, Direction]:

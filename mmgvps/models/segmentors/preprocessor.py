@@ -10,12 +10,8 @@ from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
 from mmgvps.errors import InputError
+from mmgvps.models.layers.building import upload
 from mmgvps.registry import MODELS
-
-
-def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy to `device`. Through pinned memory, the host need not wait for a GPU."""
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 @MODELS.register_module()

@@ -6,6 +6,7 @@ from torch import Tensor
 from mmgvps.errors import InputError
 from mmgvps.geometry.scene_flow import SceneFlow
 from mmgvps.geometry.view import STATIC
+from mmgvps.models.heads.base import Past
 from mmgvps.models.trackers.base import Tracker
 from mmgvps.structures.frame import Frame
 from mmgvps.structures.label_space import LabelSpace
@@ -24,6 +25,7 @@ class Stream:
     def _new_scene(self) -> None:
         self.state, self.scene_flow = self.tracker.new_state(), SceneFlow()
         self.summary: Tensor | None = None  # of the previous pyramid, for the neck
+        self.past: Past = {}  # for the head
         self.earlier_ids = self.last_id
 
     def begin(self, frame: Frame) -> None:

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mmgvps.models.layers.building import Config
 from mmgvps.models.trackers.base import Tracker, Tracks
+from mmgvps.models.trackers.colours import colours
 from mmgvps.models.trackers.masks import Warp, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.frame import Frame
@@ -24,6 +25,7 @@ SIDE_ERRORS = (1.0, 0.5)  # of the logarithms of width and height; occlusion cut
 SURFACE_ERROR = 1.5  # metres by which the middle of what is visible moves
 STEREO_ERROR = 0.003  # metres per square metre of depth
 DOUBLING = 0.5  # seconds hidden, after which the error of a position has doubled
+COLOUR_MEMORY = 0.5  # seconds over which a track's colours are averaged
 DEPTH_VOTES = (-1.5, 0.5)  # of a wide miss and of a hit in 3D
 
 
@@ -45,6 +47,8 @@ class Settings:
         neutral_look: The cosine that counts neither for nor against a match.
         depth_weight: Of the distance from the predicted 3D position.
         class_cost: Of a detection whose class is not the track's.
+        colour_weight: Of the likeness of the colours, from 0 to 1.
+        neutral_colour: The likeness that counts neither for nor against a match.
     """
 
     fps: float = 10.0
@@ -60,6 +64,8 @@ class Settings:
     neutral_look: float = 0.8
     depth_weight: float = 0.2
     class_cost: float = 0.3
+    colour_weight: float = 0.0
+    neutral_colour: float = 0.6
 
 
 @MODELS.register_module()
@@ -82,6 +88,8 @@ class MotionTracker(Tracker):
         runs, known, settings = Runs.of(found.instances), state.rows, self.settings
         elapsed, waiting = frame.elapsed or 1 / settings.fps, None
         current = _describe(runs, found.things)
+        if settings.colour_weight:
+            current.colours = colours(frame.image, runs, len(current))
         if len(known):
             known.age += elapsed
             places = [found.expected.get(id_, NOWHERE) for id_ in known.ids.tolist()]
@@ -120,6 +128,9 @@ class MotionTracker(Tracker):
         similarity = np.exp(-distance / 2) / (1 + age) + settings.flow_weight * ious
         if old.looks.shape[1]:
             similarity += settings.look_weight * (old.looks @ new.looks.T - settings.neutral_look)
+        if settings.colour_weight:
+            likeness = old.colours @ new.colours.T
+            similarity += settings.colour_weight * (likeness - settings.neutral_colour)
         similarity -= settings.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
         doubt = (SURFACE_ERROR + STEREO_ERROR * new.position[:, 2] ** 2) * (1 + age / DOUBLING)
         miss = np.linalg.norm(new.position - old.position[:, None], axis=2) / doubt
@@ -130,18 +141,17 @@ class MotionTracker(Tracker):
     def _continue(self, old: InstanceData, current: InstanceData, rows: np.ndarray) -> None:
         """Give the detections in `rows` the history of the tracks `old`."""
         new, age = current[rows], old.age[:, None]
-        share = (age / (age + np.minimum(old.watched[:, None], self.settings.agility))).astype(
-            float
-        )
+        share = age / (age + np.minimum(old.watched[:, None], self.settings.agility))
         scale = (new.sides[:, 1] / old.sides[:, 1]).clip(1 / MAX_GROWTH, MAX_GROWTH)
         velocity = (new.centre - old.centre) / age
         current.ids[rows], current.watched[rows] = old.ids, old.watched + old.age
         current.velocity[rows] = old.velocity + share * (velocity - old.velocity)
-        slow = old.age / (
-            old.age + 2 * self.settings.agility
-        )  # heights are noisy, and change by occlusion
+        slow = old.age / (old.age + 2 * self.settings.agility)  # occlusion changes heights too
         current.growth[rows] = old.growth + slow * ((scale - 1) / old.age - old.growth)
         current.looks[rows] = unit(old.looks + new.looks)
+        if self.settings.colour_weight:
+            fresh = age / (age + np.minimum(old.watched[:, None] + age, COLOUR_MEMORY))
+            current.colours[rows] = unit(old.colours + fresh * (new.colours - old.colours))
         current.votes[rows] += old.votes
 
 
