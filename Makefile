@@ -14,6 +14,7 @@ test: $(VENV)/.package
 gpu: $(VENV)/.package
 	$(BIN)/pytest -m gpu
 	$(BIN)/mmgvps benchmark --device cuda --repeats 10 --json gpu-benchmark.json
+	-$(BIN)/mmgvps benchmark --device cuda --only large  # needs DINOv2, from the hub or its cache
 
 lint: $(VENV)/.dependencies
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ _base_ = "gvps_street_mixture.py"
 load_from = "work_dirs/gvps_street_mixture/iter_16000.pth"
 skip_weights = ["backbone.guide"]
 vit = "vit_small_patch14_dinov2.lvd142m"
-steps = 6000
+steps = 10_000
 
 model = dict(
     backbone=dict(
@@ -25,5 +25,5 @@ train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(lr=1.8e-3))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=100),
-    dict(type="PolyLR", power=1.0, by_epoch=False, begin=steps // 4),
+    dict(type="PolyLR", power=1.0, by_epoch=False, begin=1500),
 ]

@@ -155,7 +155,7 @@ class VPSInferencer:
         return Frames(video, stretch, self.fps, in_metres=bool(self.camera))
 
     def run(self, frames: Iterable[Frame], state: VideoState | None = None) -> Iterator[Result]:
-        """Segment `frames`, reading the next and estimating its geometry ahead.
+        """Segment `frames`, reading the next and doing all that it can of it ahead.
 
         Args:
             state: Of a video that they continue. It is kept up to date with the results.
@@ -189,15 +189,17 @@ class VPSInferencer:
         _, *inputs = self._prepare(self._state.intake, Frame(left, right, depth, motion, time=time))
         return self._segment(self._state, *inputs)
 
+    @torch.inference_mode()
     def _prepare(self, intake: Intake, frame: Frame) -> tuple[Any, ...]:
         """The intake as the frame leaves it, the frame as it was checked, and the model's input."""
         clip = intake.clip(replace(frame, camera=frame.camera or self.camera))
         checked = replace(frame, image=clip["img"], time=clip["time"], index=clip["index"])
-        return copy(intake), checked, pseudo_collate([self.pipeline(clip)])
+        batch = self.model.data_preprocessor(pseudo_collate([self.pipeline(clip)]))
+        self.model.look_ahead(batch["inputs"], *batch["data_samples"])
+        return copy(intake), checked, batch
 
     @torch.inference_mode()
     def _segment(self, state: VideoState, frame: Frame, batch: dict[str, Any]) -> Result:
-        batch = self.model.data_preprocessor(batch)
         (sample,), space = batch["data_samples"], self.label_space
         segments, things = self.model.step(batch["inputs"], sample, state.stream)
         ids = things.ids.tolist()

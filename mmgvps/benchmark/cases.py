@@ -69,12 +69,16 @@ class Bench:
             clock.timed("step", peer)(image)
         return clock.report(0) | size | {"objects": objects}
 
-    def street(self, frames: list[dict[str, Any]]) -> Report:
+    def street(self, frames: list[dict[str, Any]], name: str = "street") -> Report:
         """`VPSInferencer.step` on each of `frames`, its arguments, and `predict`'s other work."""
         clock, (height, width) = Clock(self.device), frames[0]["left"].shape[:2]
         camera = street_camera((height, width)) if "right" in frames[0] else None
         vps = VPSInferencer(
-            device=str(self.device), calib=camera, precision=self.precision, compile=self.compile
+            name,
+            device=str(self.device),
+            calib=camera,
+            precision=self.precision,
+            compile=self.compile,
         )
         steps = vps.pipeline.transforms
         for i, step in enumerate(steps):
@@ -89,8 +93,8 @@ class Bench:
         vps.model.runtime = runtime
         _time_stages(clock, vps.model, vps._state.stream)
         results = [clock.timed("step", vps.step)(**frame) for frame in frames]
-        with tempfile.TemporaryDirectory() as name:
-            folder, writer = Path(name), StepWriter(Path(name), vps.label_space)
+        with tempfile.TemporaryDirectory() as place:
+            folder, writer = Path(place), StepWriter(Path(place), vps.label_space)
             with Outputs(folder, Frames(()), DEFAULT, [writer]) as outputs:
                 for index, result in enumerate(results):
                     clock.timed("writing", outputs.write)(replace(result, name=str(index)))
@@ -101,7 +105,7 @@ class Bench:
             for _ in frames:
                 clock.timed("decode", next)(decoded)
         report = clock.report() | {"objects": round(np.mean([len(r.tracks) for r in results]))}
-        plain = load_model("street")[0].eval()
+        plain = load_model(name)[0].eval()
         return report | size_of(plain, lambda: plain.network(blank_input(plain, *self.padded)))
 
     def _paper_model(self) -> Any:

@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mmgvps.benchmark import commands as whole
@@ -82,6 +83,22 @@ def long(bench: Bench) -> Rows:
     images = _images(bench, 21)
     yield "street's step", bench.street([{"left": image} for image in images])
     yield from long_run(bench.folder, images, bench.frames)
+
+
+def large(bench: Bench) -> Rows:
+    frames = [{"left": image} for image in _images(bench, WARM_UP + 3 * bench.repeats)]
+    for name in ("street", "street-large"):
+        yield name, bench.street(frames, name)
+
+
+def width(bench: Bench) -> Rows:
+    originals = _images(bench, 21)
+    for size in ((360, 640), (1080, 1920), (2160, 3840)):
+        sides = bench.size(*size)[::-1]
+        images, name = [cv2.resize(image, sides) for image in originals], "{}x{}".format(*sides)
+        yield f"step at {name}", bench.street([{"left": image} for image in images])
+        (folder := bench.folder / str(size[0])).mkdir()
+        yield f"predict at {name}", next(long_run(folder, images, bench.frames))[1]
 
 
 def format_row(name: str, report: dict[str, Any]) -> str:

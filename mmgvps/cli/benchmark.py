@@ -13,7 +13,7 @@ from mmgvps.io.output_folder import check_report_file
 
 FORMAT = 1
 GROUPS = ["street", "paper", "crowd", "training"]
-ON_REQUEST = ["commands", "long", "scoring", "loading"]
+ON_REQUEST = ["commands", "long", "scoring", "loading", "large", "width"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=GROUPS,
         help="default: the first four",
     )
-    add("--frames", type=int, default=200, metavar="N", help="of the long group's video")
-    add("--video", type=Path, metavar="INPUT", help="for street and long (default: synthetic)")
+    add("--frames", type=int, default=200, metavar="N", help="of the videos of long and width")
+    add("--video", type=Path, metavar="INPUT", help="in place of synthetic frames")
     add("--repeats", type=int, default=3, metavar="N", help="timed frames of a slow model")
     add("--scale", type=float, default=1.0, help="shrinks the synthetic frames, for a quick try")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")

@@ -6,7 +6,11 @@ from pathlib import Path
 
 from mmgvps.io.output_folder import OutputFolder
 
-CONFIGS = {"street": "gvps_street.py", "synthetic": "gvps_tiny_synthetic.py"}
+CONFIGS = {
+    "street": "gvps_street.py",
+    "street-large": "gvps_street-large.py",
+    "synthetic": "gvps_tiny_synthetic.py",
+}
 
 
 def add_info_arguments(parser: argparse.ArgumentParser) -> None:

@@ -103,11 +103,13 @@ def run(args: argparse.Namespace) -> None:
 
         from mmgvps.apis.inferencer import VPSInferencer
         from mmgvps.apis.writing import write_videos
+        from mmgvps.deploy.int8 import leave_a_core
 
         names = ["precision", "compile", "min_score", "only", "ignore"]
         chosen = {name: getattr(args, name) for name in names}
         device = share.device(args.device)
         vps = VPSInferencer(args.model, args.checkpoint, device=device, calib=camera, **chosen)
+        leave_a_core(vps.model)
         write_videos(vps, recordings, plan, failed)
     if errors:
         raise InputError(

@@ -223,3 +223,9 @@ def calibrate(model: nn.Module, run: Callable[[], Any]) -> Ranges:
     return {
         name: (round(min(low, 0), 4), round(max(high, 0), 4)) for name, (low, high) in usual.items()
     }
+
+
+def leave_a_core(model: nn.Module) -> None:
+    """For a process that streams: such a network takes no longer than the work beside it."""
+    if any(isinstance(module, Int8Conv) for module in model.modules()):
+        torch.set_num_threads(max(torch.get_num_threads() - 1, 1))

@@ -90,6 +90,12 @@ class Runs:
 
     def dense(self) -> np.ndarray:
         """[H, W], or [H, W, C] when each value is a vector."""
+        if self.values.shape[1:] == (3,) and self.values.dtype == np.uint8:
+            # Repeating whole words, and dropping a byte of each, takes a third of the time.
+            words = self.map(
+                lambda colours: np.pad(colours, ((0, 0), (0, 1))).view(np.uint32)[:, 0]
+            )
+            return cv2.cvtColor(words.dense()[..., None].view(np.uint8), cv2.COLOR_BGRA2BGR)
         pixels = np.repeat(self.values, self.lengths, axis=0)
         return pixels.reshape(*self.shape, *self.values.shape[1:])
 

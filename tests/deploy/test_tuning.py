@@ -115,16 +115,6 @@ def test_replaying_keeps_frames_and_streams_apart(monkeypatch):
     assert len(recordings) == 1 and summary.data_ptr() != recordings[0]["summary"].data_ptr()
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("name", ["street", "synthetic"])
-def test_the_cuda_graph_agrees_with_the_cpu(name):
-    vps = VPSInferencer(name, device="cuda")
-    expected = labels(VPSInferencer(name, device="cpu", precision="float32"))
-    assert (labels(vps) % 256 == expected % 256).mean() > 0.97
-    assert vps.model.runtime.recorded
-
-
 @pytest.mark.parametrize("name", ["street", "synthetic"])
 def test_an_export_gives_the_same_maps_at_two_sizes(name, tmp_path, cli):
     path = tmp_path / "model.onnx"

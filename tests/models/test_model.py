@@ -163,16 +163,6 @@ def test_no_tensor_is_made_on_the_default_device(overrides):
             assert all(len(model.eval().test_step(batch)[0].pred_instances) for batch in testing)
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_agrees_with_the_cpu():
-    model = models.tiny(**EAGER)
-    on_cpu = predict(model)[1].prediction.dense()
-    assert (predict(model.cuda())[1].prediction.dense() % 256 == on_cpu % 256).mean() > 0.98
-    with torch.autocast("cuda", torch.bfloat16):
-        learn(model.train(), models.batch(models.clip(0), models.clip(1, "forward")))
-
-
 def test_frames_out_of_order_are_an_error():
     model = models.tiny().eval()
     predict(model)

@@ -122,9 +122,15 @@ class GVPS(OnlineSegmentor):
         more |= {_TRACKER + key: value for key, value in self.tracker.describe(pyramid).items()}
         return self.head.propose(pyramid) | more
 
+    def look_ahead(self, inputs: Tensor, sample: DetDataSample) -> None:
+        if self.neck is None and inputs.is_cpu:  # a CUDA graph has one set of outputs
+            sample.proposed = (self.runtime or self.network)(inputs)
+
     def segment(self, inputs: Tensor, sample: DetDataSample, stream: Stream) -> Segmentation:
         temporal = () if self.neck is None else (stream.summary, *_batch_flow([sample], inputs))
-        proposals = (self.runtime or self.network)(inputs, *temporal)
+        proposals = sample.pop("proposed", None) or (self.runtime or self.network)(
+            inputs, *temporal
+        )
         stream.summary = proposals.pop("summary", None)
         own = [key for key in proposals if key.startswith(_TRACKER)]
         features = {key.removeprefix(_TRACKER): proposals.pop(key) for key in own}

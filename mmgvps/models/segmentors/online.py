@@ -41,6 +41,9 @@ class OnlineSegmentor(BaseModel):
     def new_stream(self) -> Stream:
         return Stream(self.tracker, self.label_space)
 
+    def look_ahead(self, inputs: Tensor, sample: DetDataSample) -> None:
+        """May leave in `sample` work that needs no earlier frame, while another thread steps."""
+
     def segment(self, inputs: Tensor, sample: DetDataSample, stream: Stream) -> Segmentation:
         raise NotImplementedError
 
