@@ -51,7 +51,7 @@ def load_model(model: str | Path, weights: str | Path | None = None) -> tuple[An
             checkpoints.load_weights(network.tracker, exported.tracker_weights)
         else:
             checkpoints.load_weights(network, checkpoint["state_dict"])
-        return network, recipe | {"ranges": stored and stored.get("ranges")}
+        return network, recipe | {"ranges": (stored or {}).get("ranges", {})}
 
 
 def frame_pipeline(recipe: checkpoints.Recipe, device: torch.device | None = None) -> Compose:

@@ -64,7 +64,7 @@ def test_the_demo_scores_an_unseen_clip(tmp_path, cli):
 
 
 def test_the_shipped_weights_are_small():
-    assert sorted(SHIPPED) == ["street", "synthetic"]
+    assert sorted(SHIPPED) == ["street", "street-large", "synthetic"]
     package = SHIPPED["street"].parents[1]
     assert sum(path.stat().st_size for path in package.rglob("*.safetensors")) < 40e6
 
@@ -332,3 +332,12 @@ def test_the_street_model_on_real_data(data, tmp_path, cli):
     assert scores["PQ"] > 39 and scores["PQ_st"] > 51 and scores["per_class"]["car"]["PQ"] > 57
     scores = report([data / "kitti_clip/images/val/0001"], "kitti_clip", "--dataset", "kitti-mots")
     assert scores["per_class"]["car"]["VPQ"] > 59
+
+
+def test_street_large_on_real_data(data, tmp_path, cli):
+    stills = sorted((data / "kitti_stills/images/val").iterdir())
+    cli("predict", *stills, "--out", tmp_path, "--model", "street-large", "--save", "maps")
+    options = ("--dataset", "kitti-step", "--classes", "cityscapes", "--json", tmp_path / "r.json")
+    cli("eval", data / "kitti_stills", tmp_path, *options)
+    scores = json.loads((tmp_path / "r.json").read_text())
+    assert scores["PQ_st"] > 57 and scores["per_class"]["car"]["PQ"] > 60

@@ -132,3 +132,9 @@ def test_what_a_stopped_run_wrote_plays(tmp_path, ending):
     with av.open(str(tmp_path / "o/a.mp4")) as overlay:
         lacking = lines.read_text().count("\n") - len(list(overlay.decode(video=0)))
     assert run.returncode and 0 <= lacking <= (0 if ending == signal.SIGTERM else 2)
+
+
+def test_street_large_fetches_its_vit_and_finds_the_road():
+    clip = models.clip(size=(192, 384))
+    road = clip["truth"].dense() == 0
+    assert (VPSInferencer("street-large").step(clip["img"]).classes[road] == 0).mean() > 0.8

@@ -10,7 +10,9 @@ from mmgvps.models.heads.settings import Settings
 from mmgvps.structures.flow import Flow
 from mmgvps.structures.frame import Frame
 
-STEADY = Persistence(map_weight=0.5, thing_weight=0.5, unseen=-2, unseen_weight=0.25, fade=1e9)
+STEADY = Persistence(
+    map_weight=0.5, thing_weight=0.5, unseen=-2, unseen_weight=0.25, fade=1e9, change=1e9
+)
 
 
 def step(
@@ -55,10 +57,19 @@ def test_the_past_of_a_cell_counts_only_where_it_looks_the_same():
 
 
 def test_the_past_fades_with_time_and_brings_back_no_thing():
-    past, steady = {}, Persistence(map_weight=1, fade=2)
+    past, steady = {}, Persistence(map_weight=1, fade=2, change=1e9)
     step(past, 10, {20: 9.0}, steady=steady)
     cells, logits = step(past, 20, {20: -6.0}, steady=steady, elapsed=2)
     assert cells[10] == pytest.approx(8 / math.e) and logits == {}
+
+
+def test_a_past_that_shows_other_classes_is_dropped():
+    past, steady = {}, Persistence()
+    step(past, 8, {}, steady=steady)
+    cells, logits = step(past, 20, {40: 0.0}, steady=steady)  # a quarter of the samples change
+    assert cells == pytest.approx({8: 0, 20: 8}, abs=1e-6) and logits == pytest.approx(
+        {40: 0}, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 700), (64, 64), (65, 129), (700, 5)])

@@ -29,6 +29,8 @@ class Persistence:
     Args:
         map_weight: Of the past in the class scores and the mask features.
         contrast: The change of grey level at which the flow to a cell is doubted.
+        change: The share of cells with another class at which the whole past is doubted, as the
+            frames lie further apart than their times say.
         thing_weight: Of the past in the logit of a thing whose box continues one from before.
         least_iou: Of such boxes.
         unseen: The logit that a thing is taken to have had where there was none.
@@ -39,6 +41,7 @@ class Persistence:
 
     map_weight: float = 0.55
     contrast: float = 25.0
+    change: float = 0.1
     thing_weight: float = 0.7
     least_iou: float = 0.5
     unseen: float = -2.0
@@ -64,6 +67,7 @@ class Persistence:
             flow = upload(torch.from_numpy(vectors / MASK_STRIDE), device).permute(2, 0, 1)[None]
             before = past["cells"].permute(2, 0, 1)[None]
             before = warp_features(before, flow, frame.flow.direction)[0].permute(1, 2, 0)
+            kept *= math.exp(-((_changed(before, cells, maps[0].shape[2]) / self.change) ** 4))
             trust = (-(((before[..., -1:] - grey) / self.contrast) ** 2)).clamp(min=-30).exp()
             cells.lerp_(before, kept * self.map_weight * trust)[..., -1:] = grey
             ours, theirs = things.bboxes, past["boxes"]
@@ -81,6 +85,13 @@ class Persistence:
         before = np.where(ious > self.least_iou, earlier, -np.inf).max(1, initial=self.unseen)
         weights = np.where(before > self.unseen, self.thing_weight, self.unseen_weight)
         return weights * (before - logits)
+
+
+def _changed(before: Tensor, now: Tensor, classes: int) -> float:
+    """The share of the cells in both frames whose class differs, from every sixteenth."""
+    old, new = (cells[::4, ::4, :classes].max(2)[1] for cells in (before, now))
+    known = before[::4, ::4, -1] > BLACK / 2
+    return float(((old != new) & known).sum() / known.sum().clamp(min=1))
 
 
 def _on_grid(pixels: np.ndarray, grid: tuple[int, ...], interpolation: int) -> np.ndarray:
