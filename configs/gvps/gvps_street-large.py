@@ -9,7 +9,8 @@ steps = 10_000
 model = dict(
     backbone=dict(
         type="GuidedBackbone", colour=dict(frozen=True), vit=dict(name=vit), norm=dict(type="BN")
-    )
+    ),
+    head=dict(calibration=(2.2, 1.45), test_cfg=dict(score_thr=0.25)),
 )
 load, window, *spoiling = _base_.train_pipeline
 train_pipeline = [

@@ -11,7 +11,7 @@ import av
 import numpy as np
 import pytest
 import torch
-from support import trees
+from support import models, trees
 
 from mmgvps import VPSInferencer
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
