@@ -52,6 +52,7 @@ TRANSFORMS = _node(
     "datasets.resizing",
     "datasets.augment",
     "datasets.pasting",
+    "datasets.imitated_video",
     "datasets.packing",
     "engine.tokens",
     "hosts.data",
@@ -61,7 +62,8 @@ METRICS = _node(root.METRICS, "evaluation.metrics", "hosts.metric")
 RUNNERS = _node(root.RUNNERS, "engine.runner")
 LOOPS = _node(root.LOOPS, "engine.loop")
 OPTIM_WRAPPERS = _node(root.OPTIM_WRAPPERS, "engine.amp")
-HOOKS = _node(root.HOOKS, "engine.show_tracks")
+HOOKS = _node(root.HOOKS, "engine.compiling", "engine.show_tracks")
+FUNCTIONS = _node(root.FUNCTIONS, "datasets.parcel")
 
 EVALUATOR = _node(root.EVALUATOR)
 LOG_PROCESSORS = _node(root.LOG_PROCESSORS, "engine.logs")

@@ -49,9 +49,19 @@ Models:
     Config: configs/gvps/gvps_street_mixture.py
     Metadata:
       Training Data: KITTI, BDD100K, nuImages
-  - Name: gvps_street_imitation
+  - Name: gvps_street_gpu
     In Collection: GVPS
-    Config: configs/gvps/gvps_street_imitation.py
+    Config: configs/gvps/gvps_street_gpu.py
+    Metadata:
+      Training Data: KITTI, BDD100K, nuImages
+  - Name: gvps_street-large_gpu
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street-large_gpu.py
+    Metadata:
+      Training Data: KITTI, BDD100K, nuImages
+  - Name: gvps_street-stereo
+    In Collection: GVPS
+    Config: configs/gvps/gvps_street-stereo.py
     Metadata:
       Training Data: KITTI, BDD100K, nuImages
   - Name: gvps_street-large

@@ -9,6 +9,7 @@ from torch.utils.data import Dataset
 
 from mmgvps.datasets.video_dataset import VideoDataset
 from mmgvps.errors import InputError
+from mmgvps.parallel import default_workers, ordered_map
 from mmgvps.registry import DATASETS
 
 
@@ -45,9 +46,10 @@ class Mixture(Dataset):
 
 
 def _repeated(dataset: VideoDataset, rare: float) -> list[int]:
-    shown = [
-        {thing.class_id for thing in item["frame"].truth().objects()} for item in dataset.items
-    ]
+    def kinds_in(item: dict[str, Any]) -> set[int]:
+        return {thing.class_id for thing in item["frame"].truth().objects()}
+
+    shown = list(ordered_map(kinds_in, dataset.items, default_workers()))
     frames = Counter(kind for kinds in shown for kind in kinds)
     ratios = [max([1, *(rare * len(shown) / frames[kind] for kind in kinds)]) for kinds in shown]
     counts = np.diff(np.sqrt(ratios).cumsum().round(), prepend=0)

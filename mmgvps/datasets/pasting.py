@@ -11,7 +11,6 @@ from mmgvps.datasets.loading import Clip
 from mmgvps.errors import InputError
 from mmgvps.registry import TRANSFORMS
 from mmgvps.structures.panoptic import BLANK, Region, Runs, segments_of
-from mmgvps.structures.tokens import TOKEN_STRIDE
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,8 @@ class PasteThings:
         self.cutouts: dict[str, dict[tuple, Cutout]] = defaultdict(dict)
 
     def __call__(self, clip: Clip) -> Clip:
-        if clip.keys() & {"prev_img", "right", "depth", "flow"}:
-            raise InputError("PasteThings is for stills: it would not match depth or other views")
+        if clip.keys() & {"prev_img", "right", "depth", "flow", "window_tokens"}:
+            raise InputError("PasteThings would not match the clip's depth, tokens or other views")
         space, labels = clip["label_space"], clip["truth"].dense()
         if unknown := self.odds.keys() - {c.name for c in space.categories if c.is_thing}:
             raise InputError(f"PasteThings: {sorted(unknown)} are not things among the {space}")
@@ -67,11 +66,6 @@ class PasteThings:
             cutout = known[np.random.choice(len(known), p=chances / chances.sum())]
             pasted.append(int(segments_of(cutout.class_id, track)))
             self._paste(clip["img"], labels, feet, cutout, pasted[-1])
-        if "window_tokens" in clip:  # which do not show what was pasted
-            covered = np.isin(labels[::TOKEN_STRIDE, ::TOKEN_STRIDE], pasted)
-            clip["window_tokens"][
-                cv2.dilate(covered.view(np.uint8), np.ones((2, 2)), anchor=(0, 0)) > 0
-            ] = 0
         clip["truth"] = Runs.of(labels)
         return clip
 

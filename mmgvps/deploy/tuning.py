@@ -14,8 +14,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 from mmgvps.deploy import int8
 from mmgvps.deploy.cuda_graph import Replayed
 from mmgvps.errors import InputError
-from mmgvps.models.backbones.frozen_vit import FrozenViT
 from mmgvps.models.backbones.timm_backbone import TimmBackbone
+from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.layers.towers import ConvUnit
 from mmgvps.models.layers.transformers import tune_encoder
 from mmgvps.models.segmentors.gvps import GVPS

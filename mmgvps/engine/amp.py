@@ -1,7 +1,7 @@
 """Mixed precision on any device."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -35,6 +35,6 @@ class Bf16OptimWrapper(OptimWrapper):
         with (
             super().optim_context(model),
             torch.autocast(device, torch.bfloat16),
-            _Float32Depthwise(),
+            _Float32Depthwise() if device == "cpu" else nullcontext(),
         ):
             yield

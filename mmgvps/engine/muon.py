@@ -30,30 +30,43 @@ class MuonAdamW(torch.optim.AdamW):
     """Hidden convolutions step along their orthogonalised momentum. The rest is AdamW's."""
 
     def __init__(self, params: Any, momentum: float = 0.95, **adamw: Any) -> None:
-        super().__init__(params, **adamw)
+        super().__init__(_joined(params), **adamw)
         self.momentum = momentum
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        alike = defaultdict(list)
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None or weight.ndim != 4 or min(weight.shape[:2]) < LEAST_SIDE:
-                    continue
-                state, gradient = self.state[weight], weight.grad
-                if "momentum" not in state:
-                    state["momentum"] = torch.zeros_like(weight)
-                    state["step"] = torch.zeros(())  # AdamW wants one when it loads a state
-                ahead = gradient.lerp_(
-                    state["momentum"].lerp_(gradient, 1 - self.momentum), self.momentum
-                )
-                alike[weight.shape].append((weight, group, ahead.permute(0, 2, 3, 1).flatten(1)))
-                weight.grad = None
-        for (outputs, inputs, *size), members in alike.items():
-            updates = orthogonalise(torch.stack([ahead for _, _, ahead in members]))
-            scale = ADAMW_RMS * max(updates.shape[1:]) ** 0.5
-            for (weight, group, _), update in zip(members, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                update = update.reshape(outputs, *size, inputs).permute(0, 3, 1, 2)
-                weight.add_(update, alpha=-group["lr"] * scale)
+            learning = (weight for weight in group["params"] if weight.grad is not None)
+            if hidden := [w for w in learning if w.ndim == 4 and min(w.shape[:2]) >= LEAST_SIDE]:
+                self._step_hidden(hidden, group["lr"], group["weight_decay"])
         super().step()
+
+    def _step_hidden(self, weights: list[Any], rate: float, decay: float) -> None:
+        for weight in weights:
+            if not self.state[weight]:  # AdamW wants a step when it loads a state
+                self.state[weight] = {"momentum": torch.zeros_like(weight), "step": torch.zeros(())}
+        momenta, ahead = [self.state[w]["momentum"] for w in weights], [w.grad for w in weights]
+        torch._foreach_lerp_(momenta, ahead, 1 - self.momentum)
+        torch._foreach_lerp_(ahead, momenta, self.momentum)
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        alike = defaultdict(list)
+        for weight in weights:
+            alike[weight.shape].append(weight)
+        for members in alike.values():
+            slopes = torch.stack([weight.grad.permute(0, 2, 3, 1) for weight in members])
+            updates = orthogonalise(slopes.flatten(2))
+            scale = ADAMW_RMS * max(updates.shape[1:]) ** 0.5
+            updates = slopes.copy_(updates.reshape(slopes.shape)).permute(0, 1, 4, 2, 3)
+            torch._foreach_add_(members, updates.unbind(), alpha=-rate * scale)
+        for weight in weights:
+            weight.grad = None
+
+
+def _joined(params: Any) -> list[dict[str, Any]]:
+    """One group for each set of options. mmengine makes one a tensor, and each costs launches."""
+    groups: dict[str, dict[str, Any]] = {}
+    for each in params:
+        group = each if isinstance(each, dict) else {"params": [each]}
+        options = {key: value for key, value in group.items() if key != "params"}
+        groups.setdefault(repr(options), options | {"params": []})["params"] += group["params"]
+    return list(groups.values())

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 from mmgvps.datasets.loading import Clip
 from mmgvps.io.files import blaming, write_bytes
-from mmgvps.models.backbones.frozen_vit import FrozenViT
+from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.layers.transformers import tune_encoder
 from mmgvps.models.segmentors.preprocessor import ClipPreprocessor
 from mmgvps.registry import TRANSFORMS
@@ -32,11 +32,10 @@ class LoadTokens:
     Args:
         name: Of the `FrozenViT`, which runs on the CPU.
         pixels: The area at which it sees an image.
-        channels: If set, only so many are given, from the end, where the last layer lies.
     """
 
-    def __init__(self, name: str, cache: str, pixels: int = 500_000, channels: int = 0) -> None:
-        self.name, self.pixels, self.kept = name, pixels, slice(-channels, None)
+    def __init__(self, name: str, cache: str, pixels: int = 500_000) -> None:
+        self.name, self.pixels = name, pixels
         self.folder = Path(cache, f"format-{TOKENS_FORMAT}", f"{name}-{pixels}")
 
     @cached_property
@@ -62,5 +61,5 @@ class LoadTokens:
         if not path.is_file():
             write_bytes(path, save(vars(self._compute(image))))
         with blaming(path, SafetensorError, TypeError):
-            parts = {key: x[..., self.kept].numpy() for key, x in load_file(path).items()}
+            parts = {key: x.numpy() for key, x in load_file(path).items()}
             return clip | {"tokens": Tokens(**parts)}

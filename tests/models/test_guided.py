@@ -8,11 +8,10 @@ from support import models
 
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.augment import RandomWindow, take_window
-from mmgvps.datasets.pasting import PasteThings
 from mmgvps.engine.tokens import LoadTokens
 from mmgvps.errors import InputError
 from mmgvps.io.classes import load_classes
-from mmgvps.models.backbones.frozen_vit import FrozenViT
+from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.losses.imitation import ImitationLoss
 from mmgvps.registry import MODELS
 from mmgvps.structures.panoptic import Runs
@@ -75,39 +74,23 @@ def test_cached_tokens_are_the_backbones_and_are_computed_once(tmp_path, monkeyp
     monkeypatch.setattr(FrozenViT, "forward", None)
     sum(model(**model.data_preprocessor(models.batch(clip)), mode="loss").values()).backward()
     assert model.backbone.guide.reduce[0].weight.grad.any()
-    last = LoadTokens(NAME, tmp_path, 64 * 128, channels=5)(still())["tokens"]
-    assert np.array_equal(last.values, load(still())["tokens"].values[..., -5:])
     (path,) = tmp_path.rglob("*.safetensors")
     path.write_bytes(b"cut")
     with pytest.raises(InputError, match=path.name):
         load(still())
 
 
-def test_imitation_is_learnt_and_skips_unknown_tokens():
-    loss, pyramid = ImitationLoss(12, 8), [torch.randn(1, 4, n, n) for n in (16, 8, 4, 2)]
-    tokens = torch.randn(1, 8, 4, 4) + 50
-    tokens[..., 2:] = 0
-    assert loss(pyramid, tokens) > 0.7  # what all tokens share earns nothing
-    optimiser = torch.optim.Adam(loss.parameters(), 0.01)
+def test_imitation_is_learnt_and_leaves_the_vit_out_of_checkpoints():
+    loss, inputs = ImitationLoss(48, {"name": NAME}), torch.randn(1, 3, 64, 64)
+    pyramid = [torch.randn(1, 16, n, n) for n in (16, 8, 4, 2)]
+    assert loss(pyramid, inputs) > 0.7  # what all tokens share earns nothing
+    optimiser = torch.optim.Adam(loss.predictor.parameters(), 0.01)
     for _ in range(60):
         loss.zero_grad()
-        loss(pyramid, tokens).backward()
+        loss(pyramid, inputs).backward()
         optimiser.step()
-    assert loss(pyramid, tokens) < 0.02 and loss(pyramid, 0 * tokens) == 0
-    model = MODELS.build(load_config("gvps_street_imitation.py").model)
-    with pytest.raises(InputError, match="needs LoadTokens"):
-        model(**model.data_preprocessor(models.batch(still())), mode="loss")
-
-
-def test_a_pasted_thing_has_no_tokens():
-    labels, paste = np.zeros((128, 256), np.uint32), PasteThings({"person": 1}, most=1)
-    labels[16:80, 96:128], pasted = 256 + 11, 0
-    for _ in range(12):
-        clip = still((128, 256)) | {"truth": Runs.of(labels), "window_tokens": torch.ones(8, 16, 2)}
-        covered = np.isin(paste(clip)["truth"].dense()[8::16, 8::16], clip["pasted"])
-        known, pasted = clip["window_tokens"][..., 0].numpy(), pasted + covered.sum()
-        assert not known[covered].any() and known.mean() > 0.6
-    assert pasted
+    assert loss(pyramid, inputs) < 0.05
+    assert all(key.startswith("predictor") for key in loss.state_dict())
 
 
 def test_a_close_up_enlarges_the_tall_thing():

@@ -180,19 +180,20 @@ def test_masks_are_trained_on_what_inference_computes():
     """The logits at the training's points equal the decoding's, box terms and all."""
     head = MODELS.build(load_config("gvps_mobile_few-stills.py").model).head
     labels = np.zeros((64, 128))
-    labels[20:40, 30:70] = 256 + 13
+    labels[:40, 30:70] = 256 + 13  # at the edge, where the batch's image before must not count
     clip = models.clip() | {"label_space": head.label_space}
-    features = torch.rand(1, 48, 16, 32)
-    truth = targets.make_targets(models.batch(clip, labels=labels)["data_samples"], features, 19)
-    kernels, boxes = torch.randn(1, 53) / 4, torch.tensor([[28.0, 19, 73, 42]])
-    pairs = InstanceData(rows=torch.tensor([0]), kernels=kernels[None], bboxes=boxes[None])
+    features, batch = torch.rand(3, 48, 16, 32), models.batch(clip, clip, clip, labels=labels)
+    truth = targets.make_targets(batch["data_samples"], features, 19)
+    kernels, boxes = torch.randn(1, 53) / 4, torch.tensor([[28.0, 1, 73, 42]])
+    pairs = InstanceData(rows=torch.tensor([1]), kernels=kernels[None], bboxes=boxes[None])
+    pairs.weights = torch.ones(1, 1)
     torch.manual_seed(1)
-    logits, wanted, _ = head.masks(pairs, features[0], truth, 0)
+    ((logits, wanted, *_),) = head.masks(pairs, features, truth)
     torch.manual_seed(1)
-    x, y = targets.pixels_around(truth.things.bboxes, 24, (64, 128))
+    x, y = targets.pixels_around(truth.things.bboxes[:1], 24, (64, 128))
 
     things = InstanceData(kernels=kernels, bboxes=boxes)
-    (patch,) = decoding.window_logits(things, features[0], np.array([[0, 0, 32, 16]]))
+    (patch,) = decoding.window_logits(things, features[1], np.array([[0, 0, 32, 16]]))
     _, pixels = decoding.enlarge_mask(patch, [0, 0], (16, 32), (64, 128), -1e9, 0)
     np.testing.assert_allclose(logits[:, 0], pixels[y, x], atol=0.03)
     assert np.array_equal(wanted, labels[y, x] > 0) and 0.2 < wanted.mean() < 0.5

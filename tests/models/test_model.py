@@ -64,7 +64,6 @@ def test_the_model_index_lists_every_config():
 @pytest.mark.parametrize("path", sorted(OURS), ids=lambda path: path.stem)
 def test_every_config_trains_and_predicts(path, random_vit):
     config = load_config(path).model
-    config.pop("loss_imitation", None)  # needs tokens, which test_guided.py gives it
     if config.classes.endswith(".json"):  # the file comes with the data
         config.classes = "cityscapes"
     model = MODELS.build(config)

@@ -44,7 +44,8 @@ def test_a_mask_is_not_trained_on_void():
     head, labels = head_of(), np.full((64, 128), 255)
     labels[20:40, 30:70] = 256 + 13
     pairs = InstanceData(rows=torch.tensor([0]), kernels=torch.ones(1, 1, 48))
-    logits, wanted, _ = head.masks(pairs, torch.ones(48, 16, 32), truth_of(head, labels), 0)
+    pairs.weights = torch.ones(1, 1)
+    ((logits, wanted, *_),) = head.masks(pairs, torch.ones(1, 48, 16, 32), truth_of(head, labels))
     assert torch.equal(logits[:, 0] > 0, wanted > 0) and 0 < wanted.mean() < 1
 
 

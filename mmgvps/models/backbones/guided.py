@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmgvps.models.backbones.colour_depth import ColourDepthBackbone
-from mmgvps.models.backbones.frozen_vit import FrozenViT
 from mmgvps.models.layers.building import Config
+from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.layers.towers import Norm, output_conv, projection
 from mmgvps.registry import MODELS
 

@@ -15,7 +15,7 @@ from mmgvps.io.classes import Classes, load_classes
 from mmgvps.models.heads import decoding
 from mmgvps.models.heads.alignment import Matches, align
 from mmgvps.models.heads.base import Head, Past
-from mmgvps.models.heads.criterion import by_image, masks_at_points
+from mmgvps.models.heads.criterion import mask_loss, masks_at_points, masks_on_map
 from mmgvps.models.heads.levels import ELLIPSE
 from mmgvps.models.heads.persistence import Persistence
 from mmgvps.models.heads.settings import Settings
@@ -52,7 +52,7 @@ class AlignedKernelHead(Head):
         void_weight: Of a false detection on void, which may hide unlabelled things.
         calibration: Slope and shift that make a thing's logit that of its chance of being right.
         persistence: Fields of `Persistence`, or None for each frame by itself.
-        test_cfg: Fields of `Settings`.
+        test_cfg: Fields of `Settings`. Without `use_boxes`, masks are also learnt on the whole map.
     """
 
     def __init__(
@@ -87,6 +87,8 @@ class AlignedKernelHead(Head):
         self.class_weight, self.void_weight = class_weight, void_weight
         self.calibration = calibration
         self.persistence = None if persistence is None else Persistence(**persistence)
+        if self.persistence and not self.settings.use_boxes:
+            raise InputError("persistence follows boxes; without use_boxes, set it to None")
         fine, coarse = in_channels
         self.class_tower = Tower(coarse, channels, depth, norm, levels)
         self.shape_tower = Tower(coarse, channels, depth, norm, levels)
@@ -191,11 +193,11 @@ class AlignedKernelHead(Head):
             bboxes=boxes[:, best].detach(),
             weights=quality / quality.sum(1, keepdim=True).clamp(min=1e-8),
         )
-        losses = []
-        for image, own in enumerate(by_image(pairs, truth.images, features)):
-            masks = masks_at_points(own, features[image], truth, image, self.mask_points)
-            losses.append((self.loss_mask(*masks) * own.weights).sum())
-        return torch.stack(losses).sum() / max(len(pairs), 1)
+        if self.settings.use_boxes:
+            masks = masks_at_points(pairs, features, truth, self.mask_points)
+        else:
+            masks = masks_on_map(pairs, truth.images, features, truth)
+        return mask_loss(self.loss_mask, masks, len(pairs))
 
     def propose(self, pyramid: Sequence[Tensor]) -> dict[str, Tensor]:
         """As `PanopticKernelHead`'s, with `embeddings` and one more row of `class_scores`."""
@@ -207,12 +209,12 @@ class AlignedKernelHead(Head):
             scores, cells = F.pad(logits.sigmoid(), (0, count)).topk(count)  # a map may be smaller
             cells = cells * (scores > 0)
             shapes = out.shapes[0, cells].float()
-            return {
+            boxes = {"bboxes": self._boxes(shapes, out.cells[cells])}
+            return (boxes if self.settings.use_boxes else {}) | {
                 "features": out.features[0],
                 "class_scores": out.class_scores[0],
                 "scores": scores * bool(self.label_space.num_things),
                 "labels": labels[cells],
-                "bboxes": self._boxes(shapes, out.cells[cells]),
                 "kernels": self.kernels(shapes),
                 "embeddings": self.identity(out.looks[0, cells].float()),
             }

@@ -1,19 +1,27 @@
 """What the losses of things compare, for all instances of a batch at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from mmengine.structures import InstanceData
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmgvps.models.heads import targets
 from mmgvps.models.heads.levels import Level, box_terms
 from mmgvps.models.layers.building import MASK_STRIDE, upload
 from mmgvps.structures.panoptic import split_codes
 
-MaskPairs = tuple[Tensor, Tensor, Tensor | None]  # logits [N, K, P], the truth [N, P], and depth
+
+class MaskPairs(NamedTuple):
+    """K masks for each of N things, on P pixels."""
+
+    logits: Tensor  # [N, K, P]
+    wanted: Tensor  # [N, P]
+    depth: Tensor | None  # [(N,) P]
+    weights: Tensor  # [N, K]
 
 
 def assign(
@@ -52,13 +60,6 @@ def assign(
     return heatmaps, joined, torch.cat(boxes)[torch.cat(real).nonzero()[:, 0]] if boxes else None
 
 
-def by_image(pairs: InstanceData, owners: Tensor, features: Tensor) -> list[InstanceData]:
-    """The pairs of each image in the batch `features`. `owners` are their images, on the host."""
-    ordered = pairs[upload(owners.argsort(stable=True), features.device)]
-    ends = owners.bincount(minlength=len(features)).cumsum(0).tolist()
-    return [ordered[start:end] for start, end in pairwise([0, *ends])]
-
-
 def _best_cells(level: Level, things: InstanceData, count: int) -> InstanceData:
     """What the level holds at each thing's most confident cells, weighted by that confidence."""
     inside = targets.resize(things.masks, level.centres.shape[-2:]) > 0.1
@@ -76,27 +77,46 @@ def _best_cells(level: Level, things: InstanceData, count: int) -> InstanceData:
 
 
 def masks_on_map(
-    pairs: InstanceData, features: Tensor, truth: targets.Targets, image: int
-) -> MaskPairs:
-    """On the whole of one image's `features` [C, h, w]."""
-    depth = None if truth.depth is None else truth.depth[image].flatten()
-    return pairs.kernels @ features.flatten(1), truth.things.masks[pairs.rows].flatten(1), depth
+    pairs: InstanceData, owners: Tensor, features: Tensor, truth: targets.Targets
+) -> Iterator[MaskPairs]:
+    """On the whole of `features` [B, C, h, w], by image. `owners` are the pairs', on the host."""
+    ordered = pairs[upload(owners.argsort(stable=True), features.device)]
+    ends = owners.bincount(minlength=len(features)).cumsum(0).tolist()
+    for image, (start, end) in enumerate(pairwise([0, *ends])):
+        own, depth = ordered[start:end], truth.depth
+        logits = own.kernels[..., : features.shape[1]] @ features[image].flatten(1)
+        wanted = truth.things.masks[own.rows].flatten(1)
+        yield MaskPairs(
+            logits, wanted, depth if depth is None else depth[image].flatten(), own.weights
+        )
 
 
 def masks_at_points(
-    pairs: InstanceData, features: Tensor, truth: targets.Targets, image: int, side: int
-) -> MaskPairs:
+    pairs: InstanceData, features: Tensor, truth: targets.Targets, side: int
+) -> Iterator[MaskPairs]:
     """At full resolution, on `side` squared labelled pixels in and around each box."""
-    height, width = size = truth.codes.shape[1:]
-    x, y = targets.pixels_around(truth.things.bboxes[pairs.rows], side, size)
-    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], 2)
-    points = F.grid_sample(features[None], grid[None], padding_mode="border", align_corners=False)
-    kernels, weights = pairs.kernels.tensor_split([len(features)], -1)
+    batch, channels, height, width = features.shape
+    images = truth.things.images[pairs.rows, None]
+    x, y = targets.pixels_around(truth.things.bboxes[pairs.rows], side, truth.codes.shape[1:])
+    # The batch is sampled as one tall image.
+    tall = features.transpose(0, 1).flatten(1, 2)[None]
+    across, down = (x + 0.5) / MASK_STRIDE, ((y + 0.5) / MASK_STRIDE).clamp(0.5, height - 0.5)
+    grid = 2 * torch.stack([across / width, (down / height + images) / batch], 2) - 1
+    points = F.grid_sample(tall, grid[None], padding_mode="border", align_corners=False)
+    kernels, weights = pairs.kernels.tensor_split([channels], -1)
     logits = kernels @ points[0].transpose(0, 1)
     if weights.shape[-1]:
         logits = sum(box_terms(weights, pairs.bboxes, x[:, None] + 0.5, y[:, None] + 0.5), logits)
-    indices, numbers = split_codes(truth.codes[image, y, x])
+    indices, numbers = split_codes(truth.codes[images, y, x])
     wanted = numbers == truth.things.numbers[pairs.rows, None]
-    depth = None if truth.depth is None else truth.depth[image, y // MASK_STRIDE, x // MASK_STRIDE]
+    depth = None if truth.depth is None else truth.depth[images, y // MASK_STRIDE, x // MASK_STRIDE]
     void = indices == truth.classes.shape[1]
-    return logits.masked_fill(void[:, None], -20), wanted.float(), depth
+    yield MaskPairs(logits.masked_fill(void[:, None], -20), wanted.float(), depth, pairs.weights)
+
+
+def mask_loss(loss: nn.Module, groups: Iterable[MaskPairs], count: int) -> Tensor:
+    """The mean over the `count` pairs of all groups."""
+    sums = [
+        (loss(logits, wanted, depth) * weights).sum() for logits, wanted, depth, weights in groups
+    ]
+    return torch.stack(sums).sum() / max(count, 1)

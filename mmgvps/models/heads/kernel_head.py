@@ -1,6 +1,6 @@
 """The paper's head: Panoptic FCN's kernel generator and feature encoder, with a box branch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -106,14 +106,14 @@ class PanopticKernelHead(StuffKernels, Head):
     def kernel_losses(
         self, pairs: InstanceData, features: Tensor, truth: Targets
     ) -> dict[str, Tensor]:
-        pairs.kernels, masks = self.kernel_branch.embed_thing(pairs.vectors), []
-        for image, own in enumerate(criterion.by_image(pairs, pairs.owners, features)):
-            each = self.loss_mask(*self.masks(own, features[image], truth, image))
-            masks.append((each * own.weights).sum())
-        return {"loss_thing": torch.stack(masks).sum() / max(len(pairs), 1)}
+        pairs.kernels = self.kernel_branch.embed_thing(pairs.vectors)
+        masks = self.masks(pairs, features, truth)
+        return {"loss_thing": criterion.mask_loss(self.loss_mask, masks, len(pairs))}
 
-    def masks(self, *arguments: Any) -> criterion.MaskPairs:
-        return criterion.masks_on_map(*arguments)
+    def masks(
+        self, pairs: InstanceData, features: Tensor, truth: Targets
+    ) -> Iterator[criterion.MaskPairs]:
+        return criterion.masks_on_map(pairs, pairs.owners, features, truth)
 
     def embed(self, vectors: Tensor) -> dict[str, Tensor]:
         return {"kernels": self.kernel_branch.embed_thing(vectors)}

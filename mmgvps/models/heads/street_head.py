@@ -1,6 +1,6 @@
 """The head of `street`: the paper's, with what helps a small network on few images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -80,10 +80,12 @@ class StreetHead(PanopticKernelHead):
             losses["loss_identity"] = self.loss_identity(looks, *owners)
         return losses
 
-    def masks(self, *arguments: Any) -> criterion.MaskPairs:
+    def masks(
+        self, pairs: InstanceData, features: Tensor, truth: Targets
+    ) -> Iterator[criterion.MaskPairs]:
         if not self.mask_points:
-            return super().masks(*arguments)
-        return criterion.masks_at_points(*arguments, side=self.mask_points)  # type: ignore[misc]
+            return super().masks(pairs, features, truth)
+        return criterion.masks_at_points(pairs, features, truth, self.mask_points)
 
     def embed(self, vectors: Tensor) -> dict[str, Tensor]:
         found = super().embed(vectors)

@@ -35,8 +35,8 @@ def make_targets(samples: Sequence[DetDataSample], features: Tensor, num_classes
     """Shrink the samples' labels to the grid and device of `features` [B, C, h, w]."""
     batch, _, height, width = features.shape
     device, size = features.device, (height * MASK_STRIDE, width * MASK_STRIDE)
-    codes = pad_stack([s.gt_panoptic_seg.sem_seg[0] for s in samples], size, num_classes)
-    codes = upload(codes, device)
+    maps = [upload(sample.gt_panoptic_seg.sem_seg[0], device) for sample in samples]
+    codes = pad_stack(maps, size, num_classes)
     # Shrinking bilinearly by 4 averages the middle 2x2 pixels of each 4x4 block.
     taps = torch.stack([codes[:, y::4, x::4] for y in (1, 2) for x in (1, 2)], 1).long()
     indices, numbers = split_codes(taps)

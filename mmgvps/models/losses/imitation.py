@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmgvps.models.layers.building import Config
+from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.registry import MODELS
 
 
@@ -15,25 +17,23 @@ class ImitationLoss(nn.Module):
 
     Args:
         in_channels: Of those levels together.
-        channels: Of the tokens.
+        vit: Arguments of the `FrozenViT`, which sees each batch. It is meant for a GPU.
     """
 
     def __init__(
-        self, in_channels: int, channels: int, hidden: int = 256, loss_weight: float = 1.0
+        self, in_channels: int, vit: Config, hidden: int = 256, loss_weight: float = 1.0
     ) -> None:
         super().__init__()
-        self.loss_weight = loss_weight
+        self.vit, self.loss_weight = FrozenViT(**vit), loss_weight
+        self.channels = self.vit.network.embed_dim  # of its last layer
         self.predictor = nn.Sequential(
-            nn.Conv2d(in_channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1)
+            nn.Conv2d(in_channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, self.channels, 1)
         )
 
-    def forward(self, pyramid: Sequence[Tensor], tokens: Tensor) -> Tensor:
-        """`tokens` [B, C, h, w] lie on P4, and are 0 where they are unknown."""
+    def forward(self, pyramid: Sequence[Tensor], inputs: Tensor) -> Tensor:
+        tokens = self.vit(inputs[:, :3])[:, -self.channels :]
         coarse = F.interpolate(pyramid[3], scale_factor=2, mode="bilinear")
         found = self.predictor(torch.cat([F.avg_pool2d(pyramid[1], 2), pyramid[2], coarse], 1))
         found, wanted = (x.permute(0, 2, 3, 1).flatten(0, 2).float() for x in (found, tokens))
-        known = (wanted[:, 0] != 0).float()
-        count = known.sum().clamp(min=1)
-        wanted = wanted - wanted.sum(0) / count  # what all share would make every cosine high
-        lengths = (found.norm(dim=1) * wanted.norm(dim=1)).clamp(min=1e-6)
-        return self.loss_weight * ((1 - (found * wanted).sum(1) / lengths) * known).sum() / count
+        wanted = wanted - wanted.mean(0)  # what all share would make every cosine high
+        return self.loss_weight * (1 - F.cosine_similarity(found, wanted).mean())

@@ -47,9 +47,11 @@ class TemporalFusion(Neck):
 
     @staticmethod
     def summarise(pyramid: Sequence[Tensor]) -> Tensor:
-        """The mean of all levels at P2's size."""
+        """The mean of all levels at P2's size. A narrower P2 takes part in its first channels."""
         total = pyramid[-1] / len(pyramid)
         for level in pyramid[-2::-1]:  # coarse to fine, so that only one sum is at full size
+            if missing := total.shape[1] - level.shape[1]:
+                level = F.pad(level, (0, 0, 0, 0, 0, missing))
             total = F.interpolate(total, level.shape[-2:]).add_(level, alpha=1 / len(pyramid))
         return total
 
@@ -85,7 +87,7 @@ class TemporalFusion(Neck):
         offset = self.offset_out(self.activate(offset))
         fused = offset.addcmul_(self.gate(spatial).sigmoid_(), temporal)
 
-        levels = [pyramid[0] + fused]
+        levels = [pyramid[0] + fused[:, : pyramid[0].shape[1]]]
         for level in pyramid[1:]:
             fused = F.max_pool2d(fused, 2, ceil_mode=True)
             levels.append(level + fused)

@@ -32,8 +32,7 @@ class GVPS(OnlineSegmentor):
     Args:
         neck: Temporal fusion, or None.
         previous_gradient: Train through the previous frame too. False saves memory and time.
-        loss_imitation: Makes the pyramid predict the tokens of `LoadTokens`. Without it, any such
-            tokens go to the backbone.
+        loss_imitation: Makes the pyramid predict a ViT's tokens.
         options: The other arguments of `OnlineSegmentor`.
     """
 
@@ -80,16 +79,9 @@ class GVPS(OnlineSegmentor):
     def loss(
         self, inputs: Tensor, previous: Tensor | None, samples: Sequence[DetDataSample]
     ) -> dict[str, Tensor]:
-        tokens, losses = _batch_tokens(samples, inputs), {}
-        if self.loss_imitation is None:
-            pyramid = self.backbone(inputs, *tokens)
-        elif tokens:
-            pyramid = self.backbone(inputs)
-            losses["loss_imitation"] = self.loss_imitation(pyramid, *tokens)
-        else:
-            raise InputError(
-                "loss_imitation needs LoadTokens and then RandomWindow in the pipeline"
-            )
+        pyramid, losses = self.backbone(inputs, *_batch_tokens(samples, inputs)), {}
+        if self.loss_imitation is not None:
+            losses["loss_imitation"] = self.loss_imitation(pyramid, inputs)
         if self.neck is not None:
             if previous is None or any(s.position and s.frame.flow is None for s in samples):
                 raise InputError("temporal fusion trains on LoadClip(previous=True, flow=True)")

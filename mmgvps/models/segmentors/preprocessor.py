@@ -9,6 +9,7 @@ import torch
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from mmgvps.datasets.parcel import Parcel
 from mmgvps.errors import InputError
 from mmgvps.models.layers.building import upload
 from mmgvps.registry import MODELS
@@ -54,16 +55,14 @@ class ClipPreprocessor(BaseDataPreprocessor):
                 raise InputError("the training data has no depth statistics; run mmgvps prepare")
             self.depth_norm.copy_(torch.tensor(metainfo["depth_stats"]))
 
-    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        inputs = data["inputs"]
-        previous = None
+    def forward(self, data: dict[str, Any] | Parcel, training: bool = False) -> dict[str, Any]:
+        data = data.open() if isinstance(data, Parcel) else data
+        inputs, samples = data["inputs"], data["data_samples"]
+        current, previous = self._stack(inputs["img"], inputs["depth"]), None
         if all(image is not None for image in inputs.get("prev_img", [None])):
-            previous = self._stack(inputs["prev_img"], inputs["prev_depth"])
-        return {
-            "inputs": self._stack(inputs["img"], inputs["depth"]),
-            "previous": previous,
-            "data_samples": data["data_samples"],
-        }
+            moved = any(sample.position for sample in samples)
+            previous = self._stack(inputs["prev_img"], inputs["prev_depth"]) if moved else current
+        return {"inputs": current, "previous": previous, "data_samples": samples}
 
     def _stack(self, images: list[Tensor], depths: list[Tensor | None]) -> Tensor:
         height, width = (
@@ -73,15 +72,15 @@ class ClipPreprocessor(BaseDataPreprocessor):
         )
         channels = 4 if self.depth_stats else 3
         batch = torch.empty(len(images), height, width, channels, device=self.device)
+        # Along whole rows, because an innermost axis of three is not vectorised.
+        means, stds = self.mean.repeat(width), self.std.repeat(width)
         for slot, image, depth in zip(batch, images, depths, strict=True):
             rows, columns = image.shape[:2]
-            slot[rows:], slot[:rows, columns:] = 0, 0
+            if (rows, columns) != (height, width):
+                slot[rows:], slot[:rows, columns:] = 0, 0
             slot = slot[:rows, :columns]
-            if self.to_rgb:
-                image = torch.from_numpy(cv2.cvtColor(image.numpy(), cv2.COLOR_BGR2RGB))
-            # Along whole rows, because an innermost axis of three is not vectorised.
-            colours = upload(image, batch.device).flatten(1).float()
-            colours.sub_(self.mean.repeat(columns)).div_(self.std.repeat(columns))
+            colours = (_as_rgb if self.to_rgb else upload)(image, batch.device).flatten(1).float()
+            colours.sub_(means[: 3 * columns]).div_(stds[: 3 * columns])
             slot[..., :3] = colours.view(rows, columns, 3)
             if self.depth_stats:
                 if depth is None:
@@ -91,3 +90,10 @@ class ClipPreprocessor(BaseDataPreprocessor):
                 metres, (mean, std) = upload(depth, batch.device), self.depth_norm
                 slot[..., 3] = (metres * (metres <= self.max_depth) - mean) / std
         return batch.permute(0, 3, 1, 2)
+
+
+def _as_rgb(image: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cpu":  # where torch is slow to reverse the last axis
+        image = torch.from_numpy(cv2.cvtColor(image.numpy(), cv2.COLOR_BGR2RGB))
+        return upload(image, device)
+    return upload(image, device).flip(2)
