@@ -3,7 +3,7 @@
 _base_ = "gvps_street_mixture.py"
 
 load_from = "street"
-skip_weights = ["backbone.depth", "neck"]
+skip_weights = ["data_preprocessor", "backbone.depth", "neck"]
 steps = 800
 
 model = dict(

@@ -25,7 +25,7 @@ train_dataloader = dict(
     batch_size=32,
     num_workers=12,
     pin_memory=True,
-    collate_fn=dict(type="parcel_collate"),
+    collate_fn=dict(type="mmgvps.parcel_collate"),
     dataset=dict(datasets=datasets, shares=[0.86, 0.14], rare=0.25),
 )
 val_cfg = val_dataloader = val_evaluator = None
