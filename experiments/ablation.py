@@ -121,7 +121,8 @@ def gain(counts: np.ndarray, baseline: np.ndarray) -> str:
     clips = len(counts)
     draws = np.random.default_rng(0).multinomial(clips, [1 / clips] * clips, 2000)
     draws = np.vstack([np.ones(clips), draws])
-    ours, theirs = (vpq(np.tensordot(draws, each, 1))[:, -1, 0] for each in (counts, baseline))
+    drawn = (100 * qualities(np.tensordot(draws, each, 1))[0] for each in (counts, baseline))
+    ours, theirs = (np.nanmean(classes, -1).mean(-1) for classes in drawn)
     low, high = np.percentile((ours - theirs)[1:], [2.5, 97.5])
     return f"{ours[0] - theirs[0]:+.1f} ({low:+.1f} to {high:+.1f})"
 

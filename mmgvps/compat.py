@@ -100,7 +100,9 @@ def _roi_align(
     if pool_mode != 1:
         raise NotImplementedError("RoI align with pool_mode='max' needs compiled mmcv")
     size = (aligned_height, aligned_width)
-    return torchvision.ops.roi_align(features, rois.to(features.dtype), size, **settings)
+    exact = torch.promote_types(features.dtype, torch.float32)  # it has no bfloat16
+    pooled = torchvision.ops.roi_align(features.to(exact), rois.to(exact), size, **settings)
+    return pooled.to(features.dtype)
 
 
 def install() -> None:

@@ -10,6 +10,7 @@ from support import models
 from mmgvps import VPSInferencer
 from mmgvps.apis.loading import load_model
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
+from mmgvps.parallel import default_workers
 
 pytestmark = [
     pytest.mark.gpu,
@@ -61,7 +62,11 @@ def test_maps_and_ids_agree(name, precision, share):
 
 
 def test_the_tiny_model_trains_to_its_score(tmp_path, cli):
-    options = ["--cfg-options", "train_cfg.val_interval=2000"]
+    options = [
+        "--cfg-options",
+        "train_cfg.val_interval=2000",
+        f"train_dataloader.num_workers={default_workers()}",
+    ]
     cli("train", models.TINY, "--work-dir", tmp_path, *options)
     cli("test", models.TINY, tmp_path / "iter_2000.pth", "--work-dir", tmp_path / "test")
     (scores,) = (tmp_path / "test").glob("*/2*.json")

@@ -49,3 +49,8 @@ Models:
     Config: configs/mixing/gvps_swin-backbone.py
     Metadata:
       Training Data: KITTI
+  - Name: gvps_tracked-panoptic-fpn
+    In Collection: GVPS mixing
+    Config: configs/mixing/gvps_tracked-panoptic-fpn.py
+    Metadata:
+      Training Data: KITTI, BDD100K

@@ -94,7 +94,7 @@ class TrackedPanoptic(OnlineSegmentor):
         stock.gt_instances = InstanceData(
             labels=things.labels, bboxes=things.bboxes, masks=BitmapMasks(masks, height, width)
         )
-        semantic = torch.from_numpy(np.where(classes == void, VOID, classes))
+        semantic = torch.from_numpy(np.where(classes >= void, VOID, classes))
         stock.gt_sem_seg = PixelData(sem_seg=semantic[None].long())
         return stock.to(inputs.device)
 

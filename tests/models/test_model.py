@@ -75,6 +75,9 @@ def test_every_config_trains_and_predicts(path, random_vit):
             torch.nn.init.constant_(model.head.kernel_branch.embed_thing.bias, 1.0)
         else:
             torch.nn.init.constant_(model.head.things.bias, 0.0)
+    elif hasattr(model, "roi_head"):
+        model.roi_head.bbox_head.fc_cls.bias.data[1] = 100
+        model.roi_head.mask_head.conv_logits.bias.data[:] = 10
     else:
         model.panoptic_fusion_head.test_cfg.update(object_mask_thr=0, iou_thr=0, filter_low_score=0)
         model.panoptic_head.cls_embed.bias.data[1] = 100
