@@ -1,7 +1,10 @@
 """glibc's allocator, which by default faults in every frame-sized block anew."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -17,3 +20,17 @@ def reuse_freed_memory() -> None:
 def release_freed_memory() -> None:
     if _LIBC:
         _LIBC.malloc_trim(0)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """For a command's imports and model: the collector would go over their objects many times."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # which leaves them in the oldest generation
+        if collecting:
+            gc.enable()

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from mmgvps.allocator import loading_for_good
 from mmgvps.apis.plan import DEFAULT, IN_METRES, Plan
 from mmgvps.apis.recording import Recording
 from mmgvps.cli.options import add_bits, add_given_geometry, add_tuning, given_geometry
@@ -101,14 +102,15 @@ def run(args: argparse.Namespace) -> None:
     if recordings:
         plan.check([recording.name for recording in recordings])  # before the slow import
 
-        from mmgvps.apis.inferencer import VPSInferencer
-        from mmgvps.apis.writing import write_videos
-        from mmgvps.deploy.int8 import leave_a_core
+        with loading_for_good():
+            from mmgvps.apis.inferencer import VPSInferencer
+            from mmgvps.apis.writing import write_videos
+            from mmgvps.deploy.int8 import leave_a_core
 
-        names = ["precision", "compile", "min_score", "only", "ignore"]
-        chosen = {name: getattr(args, name) for name in names}
-        device = share.device(args.device)
-        vps = VPSInferencer(args.model, args.checkpoint, device=device, calib=camera, **chosen)
+            names = ["precision", "compile", "min_score", "only", "ignore"]
+            chosen = {name: getattr(args, name) for name in names}
+            device = share.device(args.device)
+            vps = VPSInferencer(args.model, args.checkpoint, device=device, calib=camera, **chosen)
         leave_a_core(vps.model)
         write_videos(vps, recordings, plan, failed)
     if errors:
