@@ -1,6 +1,6 @@
 """Trains `street`'s network and a small Panoptic FPN for equal core time, and sets PQ against time.
 
-It runs where `gvps_street_mixture.py` would. A model that has been trained is only scored.
+It runs where `gvps_street.py` would. A model that has been trained is only scored.
 """
 
 import argparse
@@ -18,13 +18,14 @@ from mmgvps.allocator import reuse_freed_memory
 from mmgvps.checkpoints.configs import load_config
 from mmgvps.cli.options import parse_settings
 from mmgvps.deploy.tuning import cast_convolutions, fold_norms
+from mmgvps.models.layers.building import fastest_float
 from mmgvps.registry import RUNNERS
 
-CONFIGS = {"street": "gvps_street_mixture.py", "panoptic-fpn": "gvps_tracked-panoptic-fpn.py"}
+CONFIGS = {"street": "gvps_street.py", "panoptic-fpn": "gvps_tracked-panoptic-fpn.py"}
 
 
 class CoreTime(Hook):
-    """The configs' schedule, in seconds of this process's core time instead of steps."""
+    """A warm-up, a plateau and a decay, in seconds of this process's core time instead of steps."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -45,7 +46,7 @@ def train(name: str, folder: Path, seconds: float) -> None:
     config = load_config(CONFIGS[name])
     config.update(work_dir=str(folder), runner_type="VideoRunner", param_scheduler=None)
     config.update(val_cfg=None, val_dataloader=None, val_evaluator=None, overwrite=True)
-    config.train_cfg.max_iters = 10**6
+    config.train_cfg.max_iters, config.optim_wrapper.optimizer.lr = 10**6, 2e-3
     runner = RUNNERS.build(config)
     runner.register_hook(CoreTime(seconds))
     runner.train()
@@ -63,7 +64,8 @@ def measure(name: str, folder: Path, pixels: int, settings: list[str]) -> tuple[
     runner = RUNNERS.build(config)
     scores = runner.test()
 
-    vps, half = VPSInferencer(folder / "sized.py", config.load_from), torch.bfloat16
+    vps = VPSInferencer(folder / "sized.py", config.load_from, device="cpu")
+    half = fastest_float(torch.device("cpu"))
     if name != "street":  # which the inferencer has tuned alike
         fold_norms(vps.model, lambda: vps.step(np.zeros((128, 128, 3), np.uint8)))
         cast_convolutions(vps.model, half)
@@ -71,7 +73,7 @@ def measure(name: str, folder: Path, pixels: int, settings: list[str]) -> tuple[
     for image in 3 * [item["frame"].image() for item in runner.test_dataloader.dataset.items]:
         vps.reset()
         start = time.perf_counter()
-        with torch.autocast("cpu", half, name != "street"):
+        with torch.autocast("cpu", torch.bfloat16, name != "street" and half == torch.bfloat16):
             vps.step(image)
         seconds.append(time.perf_counter() - start)
     return scores, 1000 * statistics.median(seconds)

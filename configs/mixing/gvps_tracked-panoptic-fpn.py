@@ -1,5 +1,5 @@
 # mmdet's Panoptic FPN at the size of `street`, with its backbone, data, augmentation and optimiser.
-_base_ = "../gvps/gvps_street_mixture.py"
+_base_ = "../gvps/gvps_street.py"
 
 width, norm = 64, dict(type="BN")
 counts, things = dict(num_things_classes=8, num_stuff_classes=11), dict(num_classes=8)

@@ -53,4 +53,4 @@ Models:
     In Collection: GVPS mixing
     Config: configs/mixing/gvps_tracked-panoptic-fpn.py
     Metadata:
-      Training Data: KITTI, BDD100K
+      Training Data: KITTI

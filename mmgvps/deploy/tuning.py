@@ -15,6 +15,7 @@ from mmgvps.deploy import int8
 from mmgvps.deploy.cuda_graph import Replayed
 from mmgvps.errors import InputError
 from mmgvps.models.backbones.timm_backbone import TimmBackbone
+from mmgvps.models.layers.building import fastest_float
 from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.layers.towers import ConvUnit
 from mmgvps.models.layers.transformers import tune_encoder
@@ -34,10 +35,7 @@ def choose_device(name: str | None) -> torch.device:
 
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if precision == "auto":
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        if device.type == "cuda":
-            native = torch.cuda.get_device_capability(device) >= (8, 0)
-        return torch.bfloat16 if native else torch.float32
+        return fastest_float(device)
     if precision == "int8":
         raise InputError("int8 needs an x86 CPU, and a model that was published with --calibrate")
     if precision not in ("float32", "bfloat16"):

@@ -9,6 +9,7 @@ from mmengine.optim import OptimWrapper
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from mmgvps.models.layers.building import fastest_float
 from mmgvps.registry import OPTIM_WRAPPERS
 
 
@@ -27,14 +28,18 @@ class _Float32Depthwise(TorchFunctionMode):
 
 @OPTIM_WRAPPERS.register_module()
 class Bf16OptimWrapper(OptimWrapper):
-    """Trains under bfloat16 autocast, which needs no loss scaling. mmengine's refuses the CPU."""
+    """Trains under bfloat16 autocast, which needs no loss scaling, where the device has it.
+
+    mmengine's wrapper refuses the CPU.
+    """
 
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
-        device = next(model.parameters()).device.type
+        device = next(model.parameters()).device
+        half = fastest_float(device) == torch.bfloat16
         with (
             super().optim_context(model),
-            torch.autocast(device, torch.bfloat16),
-            _Float32Depthwise() if device == "cpu" else nullcontext(),
+            torch.autocast(device.type, torch.bfloat16) if half else nullcontext(),
+            _Float32Depthwise() if half and device.type == "cpu" else nullcontext(),
         ):
             yield

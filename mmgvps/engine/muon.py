@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mmgvps.models.layers.building import fastest_float
 from mmgvps.registry import OPTIMIZERS
 
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -18,7 +19,8 @@ def orthogonalise(matrices: Tensor, steps: int = 5) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT, steps).mT
     a, b, c = NEWTON_SCHULZ
-    x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)).bfloat16()
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    x = x.to(fastest_float(x.device))
     for _ in range(steps):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

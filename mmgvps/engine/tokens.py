@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from mmgvps.datasets.loading import Clip
 from mmgvps.io.files import blaming, write_bytes
+from mmgvps.models.layers.building import fastest_float
 from mmgvps.models.layers.frozen_vit import FrozenViT
 from mmgvps.models.layers.transformers import tune_encoder
 from mmgvps.models.segmentors.preprocessor import ClipPreprocessor
@@ -42,9 +43,7 @@ class LoadTokens:
     def _vit(self) -> FrozenViT:
         with torch.random.fork_rng(devices=[]):
             vit = FrozenViT(self.name).eval()
-        tune_encoder(
-            vit, torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-        )
+        tune_encoder(vit, fastest_float(torch.device("cpu")))
         return vit
 
     def _compute(self, image: np.ndarray) -> Tokens:

@@ -273,7 +273,8 @@ test_dataloader = dict(num_workers=1)
     assert len(list((tmp_path / "server/pan_pred").glob("0010_*.png"))) == 6
 
 
-def test_half_precision_accumulation_and_tensorboard_work_by_config(tmp_path, cli, monkeypatch):
+@pytest.mark.parametrize("native", [True, False])
+def test_half_precision_accumulation_and_tensorboard_by_config(tmp_path, cli, monkeypatch, native):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     text = f"""
@@ -285,9 +286,10 @@ visualizer = dict(type="Visualizer", name="tb", vis_backends=[dict(type="Tensorb
     monkeypatch.setattr(
         torch.nn.BatchNorm2d, "forward", lambda s, x: dtypes.add(x.dtype) or forward(s, x)
     )
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     config = trees.save(tmp_path / "mine.py", text)
     cli("train", config, "--work-dir", tmp_path, "--cfg-options", *models.QUICK)
-    assert torch.bfloat16 in dtypes
+    assert (torch.bfloat16 in dtypes) == native
     state = checkpoints.read_checkpoint(tmp_path / "iter_2.pth")[0]["optimizer"]["state"]
     assert state[0]["step"] == 1
     events = EventAccumulator(str(next(tmp_path.glob("*/vis_data")))).Reload()

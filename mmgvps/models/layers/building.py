@@ -41,3 +41,11 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
     """Copy to `device`. Through pinned memory, the host need not wait for a GPU."""
     pinned = tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor
     return pinned.to(device, non_blocking=True)
+
+
+def fastest_float(device: torch.device) -> torch.dtype:
+    """bfloat16 where the device computes in it. Imitated, it is far slower than float32."""
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.bfloat16 if native else torch.float32
