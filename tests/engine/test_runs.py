@@ -280,7 +280,8 @@ def test_half_precision_accumulation_and_tensorboard_by_config(tmp_path, cli, mo
     text = f"""
 _base_ = "{CONFIGS}/gvps/{models.TINY}"
 optim_wrapper = dict(type="Bf16OptimWrapper", accumulative_counts=2)
-visualizer = dict(type="Visualizer", name="tb", vis_backends=[dict(type="TensorboardVisBackend")])
+board = dict(type="TensorboardVisBackend")
+visualizer = dict(type="Visualizer", name="{native}", vis_backends=[board])
 """
     dtypes, forward = set(), torch.nn.BatchNorm2d.forward
     monkeypatch.setattr(
