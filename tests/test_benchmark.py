@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+ROW = {"ms": {"step": 1.0}}
+
 
 def test_every_group_runs_with_its_objects_in_view(tmp_path, cli):
     path = tmp_path / "times.json"
@@ -33,3 +35,16 @@ def test_the_groups_that_run_commands(tmp_path, cli, monkeypatch):
     rows = json.loads((tmp_path / "a").read_text())["groups"]
     assert [len(rows[group]) for group in groups] == [1, 5, 4, 1]
     assert rows["scoring"]["eval on them"]["peak_mb"] > 20
+
+
+def test_width_puts_its_objects_in_view_and_large_is_timed(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("mmgvps.benchmark.suite.SIZES", [(360, 640)])
+    monkeypatch.setattr("mmgvps.benchmark.suite.long_run", lambda *_: iter([("", ROW)]))
+    monkeypatch.setattr("mmgvps.benchmark.commands.run_command", lambda *_: dict(ROW))
+    monkeypatch.setattr("mmgvps.benchmark.commands.FRAMES", 2)
+    options = ("--scale", 0.4, "--repeats", 1, "--json", tmp_path / "a")
+    cli("benchmark", "--only", "width", "large", *options)
+    groups = json.loads((tmp_path / "a").read_text())["groups"]
+    few, many, *commands = groups["width"].values()
+    assert few["objects"] == 5 and many["objects"] > 80 and len(commands) == 6
+    assert groups["large"]["street-large"]["gmac"] > 3 * groups["large"]["street"]["gmac"]

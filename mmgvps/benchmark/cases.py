@@ -69,8 +69,14 @@ class Bench:
             clock.timed("step", peer)(image)
         return clock.report(0) | size | {"objects": objects}
 
-    def street(self, frames: list[dict[str, Any]], name: str = "street") -> Report:
-        """`VPSInferencer.step` on each of `frames`, its arguments, and `predict`'s other work."""
+    def street(
+        self, frames: list[dict[str, Any]], name: str = "street", objects: int = 0
+    ) -> Report:
+        """`VPSInferencer.step` on each of `frames`, its arguments, and `predict`'s other work.
+
+        Args:
+            objects: If set, so many take the place of those that the network finds.
+        """
         clock, (height, width) = Clock(self.device), frames[0]["left"].shape[:2]
         camera = street_camera((height, width)) if "right" in frames[0] else None
         vps = VPSInferencer(
@@ -88,7 +94,8 @@ class Bench:
 
         def runtime(image: torch.Tensor) -> Any:
             self.padded = image.shape[2:]
-            return network(image)
+            found, size = network(image), (self.padded[0] - 32, self.padded[1] - 32)
+            return scenes.planted_ellipses(found, objects, size) if objects else found
 
         vps.model.runtime = runtime
         _time_stages(clock, vps.model, vps._state.stream)

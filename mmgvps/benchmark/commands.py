@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,16 @@ def commands(folder: Path, size: tuple[int, int]) -> Rows:
         for words in _commands(count):
             frames = f", {count * FRAMES} frames" * ("data" in words)
             yield words.split()[0] + frames, run_command(words, folder / str(count))
+
+
+def on_one_video(folder: Path, size: tuple[int, int]) -> Rows:
+    """The commands whose time depends on the size of a frame."""
+    _write_videos(folder / "data", 1, FRAMES, size)
+    for words in (words for words in _commands(1) if "data" in words):
+        yield f"{words.split()[0]} of {FRAMES} frames", run_command(words, folder)
+    if find_spec("transformers"):
+        words = "label data/images/val/0 --out labelled --every 6"
+        yield f"label of {len(range(0, FRAMES, 6))} frames", run_command(words, folder)
 
 
 def loading(folder: Path, size: tuple[int, int]) -> Rows:

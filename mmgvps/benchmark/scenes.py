@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.io.classes import load_classes
+from mmgvps.models.heads.levels import ELLIPSE
 from mmgvps.structures.panoptic import classes_of
 
 Size = tuple[int, int]
@@ -50,6 +51,19 @@ def planted(clip: dict[str, Any], count: int, device: torch.device) -> dict[str,
         "kernels": 100 * torch.rand(count, 256, generator=generator) ** 8,
     }
     return {key: value.to(device) for key, value in proposals.items()}
+
+
+def planted_ellipses(proposals: dict[str, Tensor], count: int, size: Size) -> dict[str, Tensor]:
+    """The things of `street`'s `proposals`, replaced by `count` cars that lie apart."""
+    kernels = F.pad(torch.tensor(ELLIPSE), (len(proposals["features"]), 0)).expand(count, -1)
+    things = {
+        "scores": torch.full((count,), 0.9),
+        "labels": torch.full((count,), 2),
+        "bboxes": torch.from_numpy(scattered_boxes(count, size)).float(),
+        "kernels": 4 * kernels,
+        "embeddings": proposals["embeddings"][:count],
+    }
+    return proposals | {key: value.to(proposals["scores"].device) for key, value in things.items()}
 
 
 def cycle(items: Sequence[Any], count: int) -> list[Any]:

@@ -17,6 +17,8 @@ from mmgvps.datasets.readers.synthetic import SyntheticStreet
 from mmgvps.errors import InputError
 from mmgvps.io.video import Footage
 
+SIZES = ((360, 640), (1080, 1920), (2160, 3840))
+
 
 def _images(bench: Bench, count: int) -> list[np.ndarray]:
     synthetic = SyntheticStreet("demo", 1, count, size=bench.size(375, 1242)).videos()[0].frames
@@ -93,12 +95,16 @@ def large(bench: Bench) -> Rows:
 
 def width(bench: Bench) -> Rows:
     originals = _images(bench, 21)
-    for size in ((360, 640), (1080, 1920), (2160, 3840)):
+    for size in SIZES:
         sides = bench.size(*size)[::-1]
         images, name = [cv2.resize(image, sides) for image in originals], "{}x{}".format(*sides)
-        yield f"step at {name}", bench.street([{"left": image} for image in images])
+        for objects in (5, 100):
+            frames = [{"left": image} for image in images]
+            yield f"step at {name}, {objects} objects", bench.street(frames, objects=objects)
         (folder := bench.folder / str(size[0])).mkdir()
-        yield f"predict at {name}", next(long_run(folder, images, bench.frames))[1]
+        yield f"predict at {name}, a frame", next(long_run(folder, images, bench.frames))[1]
+        for command, report in whole.on_one_video(folder, bench.size(*size)):
+            yield f"{command} at {name}", report
 
 
 def format_row(name: str, report: dict[str, Any]) -> str:
