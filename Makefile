@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 SOURCES := $(shell find mmgvps configs tools -type f -not -name '*.pyc') setup.py model-index.yml
 
 .PHONY: demo test gpu lint
+# Modules are compiled when they are first imported, since most of torch's never are.
+unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.package
 	$(BIN)/mmgvps demo
@@ -24,7 +26,7 @@ lint: $(VENV)/.dependencies
 
 $(VENV)/.dependencies: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install '.[dev]'
+	$(BIN)/pip install --no-compile '.[dev]'
 	touch $@
 
 # A real install, not an editable one, because mim finds only those.

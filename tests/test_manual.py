@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 JOURNEYS = [["README"], ["extending"], ["data", "evaluation"]]
 JOURNEYS += [[name] for name in ("predict", "metres", "labelling", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
+WITHOUT_MIM = ("data", "labelling", "paper")  # their commands are like those that it runs elsewhere
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 ON_FILES = [*SHORT, "train_dataloader.batch_size=2", "model.backbone.colour.pretrained=False"]
 ON_FILES += ["train_dataloader.persistent_workers=False"]
@@ -88,7 +89,10 @@ def test_the_commands_run(names, desk, cli):
             for line in code.splitlines():
                 if not any(words in line for words in TESTED_ELSEWHERE):
                     program, *arguments = shortened(line)
-                    mim(desk, *arguments) if program == "mim" else cli(*arguments)
+                    if program == "mim" and names[0] in WITHOUT_MIM and arguments[0] != "run":
+                        cli(*(word for word in arguments if word not in ("mmgvps", "--checkpoint")))
+                    else:
+                        mim(desk, *arguments) if program == "mim" else cli(*arguments)
     if "extending" in names:  # the export holds the weights that the tracker needs outside it
         config = "projects/learnt_tracker/learnt-tracker_synthetic.py"
         vps = VPSInferencer(config, "tracker/iter_2.pth", calib="calib.json", precision="float32")

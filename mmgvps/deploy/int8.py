@@ -140,16 +140,25 @@ def _rounded(weights: Tensor) -> Tensor:
     return (low + (ranks < rest.sum(2, True).round())).view_as(weights)
 
 
-class Int8Conv(nn.Module):
-    """Has a step for each filter's weights, which are whole numbers up to `most`."""
+def _steps(weights: Tensor, paired: bool) -> Tensor:
+    """For each filter, the finest step at which its weights, and their pairs, fit a byte."""
+    largest, inputs = weights.abs().amax((1, 2, 3)).clamp(min=1e-12), weights.shape[1]
+    if not paired or inputs == 1:
+        return largest / 127
+    sums = 2 * largest if inputs % 2 else (weights[:, ::2] + weights[:, 1::2]).abs().amax((1, 2, 3))
+    return torch.maximum(largest, sums) / 126  # rounding may raise both of a pair
 
-    def __init__(self, conv: nn.Conv2d, code: Code, most: int) -> None:
+
+class Int8Conv(nn.Module):
+    """`paired` is for a CPU without VNNI, which sums neighbouring channels' products in 16 bits."""
+
+    def __init__(self, conv: nn.Conv2d, code: Code, paired: bool) -> None:
         super().__init__()
         weight = conv.weight.detach().float()
         self.code, self.filters, self.size = code, len(weight), conv.kernel_size
         self.layout: Any = (conv.stride, conv.padding, conv.dilation, conv.groups)
-        steps = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / most
-        whole = _rounded(weight / steps.view(-1, 1, 1, 1)).clamp(-most, most).to(torch.int8)
+        steps = _steps(weight, paired)
+        whole = _rounded(weight / steps.view(-1, 1, 1, 1)).clamp(-127, 127).to(torch.int8)
         bias = None if conv.bias is None else conv.bias.detach().float()
         self.whole, self.terms = whole, (steps, torch.zeros_like(steps, dtype=torch.long), bias)
         self.packed: tuple[torch.Size, Tensor] | None = None
@@ -190,12 +199,11 @@ def available(device: torch.device) -> bool:
 
 
 @cache
-def _largest_weight() -> int:
-    """Without VNNI, a CPU sums pairs of products in 16 bits, which full weights would overflow."""
+def _pairs_overflow() -> bool:
     conv = nn.Conv2d(64, 16, 1, bias=False, device="meta")
     conv.weight = nn.Parameter(torch.ones(16, 64, 1, 1))
-    found = Int8Conv(conv, Code(), 127)(torch.full((1, 64, 8, 8), 255.0)).float()
-    return 127 if bool((found > 0.99 * 64 * 255).all()) else 63
+    found = Int8Conv(conv, Code(), False)(torch.full((1, 64, 8, 8), 255.0)).float()
+    return not (found > 0.99 * 64 * 255).all()
 
 
 def quantise(model: nn.Module, ranges: Mapping[str, Sequence[float]]) -> None:
@@ -203,7 +211,7 @@ def quantise(model: nn.Module, ranges: Mapping[str, Sequence[float]]) -> None:
     for name, conv in list(model.named_modules()):
         if name in ranges and isinstance(conv, nn.Conv2d):
             code = Code.spanning(*ranges[name])
-            model.set_submodule(name, Int8Conv(conv, code, _largest_weight()))
+            model.set_submodule(name, Int8Conv(conv, code, _pairs_overflow()))
 
 
 @torch.no_grad()

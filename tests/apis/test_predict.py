@@ -206,7 +206,7 @@ def test_mistaken_arguments(drive, tmp_path, cli):
     assert "one name" in cli("predict", drive, drive, *out, fails=True)
     assert "--calib" in cli("predict", drive, *out, "--right", drive, fails=True)
     assert "needs depth" in cli("predict", drive, *out, "--model", "synthetic", fails=True)
-    assert "street, synthetic" in cli("predict", drive, *out, "--model", "stret", fails=True)
+    assert "street, street-large" in cli("predict", drive, *out, "--model", "stret", fails=True)
     assert "device" in cli("predict", drive, *out, "--device", "abacus", fails=True)
     assert not trees.snapshot(tmp_path / "out")
 

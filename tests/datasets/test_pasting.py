@@ -29,7 +29,7 @@ def test_pasted_pixels_and_labels_agree_and_stay_behind_nearer_things():
 
 def test_it_refuses_pairs_and_unknown_classes():
     clip = still("a", 0, np.s_[:1], 0)
-    with pytest.raises(InputError, match="for stills"):
+    with pytest.raises(InputError, match="other views"):
         PasteThings({"car": 1})(clip | {"depth": None})
     with pytest.raises(InputError, match="road"):
         PasteThings({"road": 1})(clip)

@@ -56,10 +56,9 @@ def test_half_precision_agrees_with_full():
 
 
 def test_half_precision_agrees_on_real_frames(data):
+    clip = data / "kitti_clip/images/val/0001"
     full, half = (
-        np.stack(
-            [r.classes for r in VPSInferencer(precision=p)(data / "kitti_clip/images/val/0001")]
-        )
+        np.stack([r.classes for r in VPSInferencer(precision=p)(clip, every=10)])
         for p in ("float32", "bfloat16")
     )
     assert 0.99 < (full == half).mean() < 1

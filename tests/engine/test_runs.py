@@ -154,23 +154,17 @@ def test_a_file_that_is_no_checkpoint_is_named(tmp_path, name, content):
 
 
 @pytest.mark.parametrize("lengths", [(2, 3, 40), (3,)])
-def test_two_processes_give_one_processs_scores(tmp_path, lengths):
-    root = trees.step(tmp_path / "data", lengths, ["val"])
+def test_two_processes_give_one_processs_scores(tmp_path, cli, lengths):
+    config = step_config(tmp_path, trees.step(tmp_path / "data", lengths, ["val"]))
     weights = checkpoints.SHIPPED["synthetic"]
-    for name, launch in (("one", ()), ("two", ("--launcher", "pytorch", "--gpus", 2))):
-        options = ("--format", "vipseg", "--out", tmp_path / name, "--cfg-options")
+
+    def into(name):
         report = f"test_evaluator.json_file={tmp_path / name / 'report.json'}"
-        mim(
-            tmp_path,
-            "test",
-            "mmgvps",
-            step_config(tmp_path, root),
-            "--checkpoint",
-            weights,
-            *launch,
-            *options,
-            report,
-        )
+        return "--format", "vipseg", "--out", tmp_path / name, "--cfg-options", report
+
+    launch = ("--launcher", "pytorch", "--gpus", 2)
+    mim(tmp_path, "test", "mmgvps", config, "--checkpoint", weights, *launch, *into("two"))
+    cli("test", config, weights, "--work-dir", tmp_path / "work", *into("one"))
     report = json.loads((tmp_path / "one/report.json").read_text())
     assert report["frames"] == sum(lengths) and report["VPQ"] > 5
     assert trees.snapshot(tmp_path / "one") == trees.snapshot(tmp_path / "two")

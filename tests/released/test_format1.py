@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from support import trees
 
 from mmgvps.checkpoints import files as checkpoints
@@ -45,7 +46,9 @@ def test_a_model_gives_the_same_results(tmp_path, cli, model, results):
         assert then.items() <= now.items()
 
 
-def test_a_training_resumes(tmp_path, cli):
+def test_a_training_resumes(tmp_path, cli, monkeypatch):
+    # With AVX2, oneDNN corrupts the heap when a strided 1x1 convolution of under 8 channels learns.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     options = ("--work-dir", tmp_path, "--cfg-options", "train_cfg.max_iters=401")
     cli("train", STORED / "nano.py", "--resume", STORED / "training.pth", *options)
     resumed, _ = checkpoints.read_checkpoint(tmp_path / "iter_401.pth")
