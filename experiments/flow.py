@@ -26,6 +26,7 @@ def main() -> None:
     estimators = {
         f"DIS {preset}": DIS(preset, "forward") for preset in ("ultrafast", "fast", "medium")
     }
+    estimators["DIS ultrafast, coarser"] = DIS("ultrafast", "forward", coarser=1)
     for name, estimator in (estimators | ({"RAFT": RAFT()} if args.raft else {})).items():
         errors = np.linalg.norm(estimator(*pair).vectors[known] - truth[known], axis=1)
         outliers = (errors > np.maximum(3, 0.05 * lengths)).mean()  # KITTI's definition

@@ -160,7 +160,8 @@ def main() -> None:
         }
         frames = clips(reader, step, args.sequences)
         if args.source == "labels":
-            trackers = {name: trackers[name] for name in ("paper, flow alone", "motion")}
+            blind = MotionTracker(**own | {"colour_weight": 0})
+            trackers = {"paper, flow alone": trackers["paper, flow alone"], "motion": blind}
             videos, space = (from_labels(f, reader.label_space) for f in frames), reader.label_space
         else:
             videos, space = (from_model(vps, f) for f in frames), vps.label_space
