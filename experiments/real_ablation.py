@@ -1,4 +1,4 @@
-"""The paper's Table 2 with `street-stereo`, on the cars of real stereo videos.
+"""The paper's Table 2 with `street`'s network, on the cars of real stereo videos.
 
 It runs where `gvps_street-stereo.py` would, and trains each variant that has no NAME.pth yet.
 """
@@ -37,7 +37,7 @@ SCORED = {name: (name, PAPER) for name in TRAINED} | {
     "V3": ("V5", PAPER | {"model.tracker": TRACKER | {"iou_weight": 0}}),
     "V4": ("V5", PAPER | {"model.tracker": TRACKER | {"kernel_weight": 0, "threshold": 0.3}}),
     "V5 without the past": ("V5", PAPER | {"model.type": "Forgetful"}),
-    "V5 as shipped": ("V5", {}),
+    "V5 with street's tracker": ("V5", {}),
 }
 
 

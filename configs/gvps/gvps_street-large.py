@@ -1,7 +1,7 @@
 # `street-large`: `street`, guided by a frozen DINOv2. It learns from cached tokens.
 _base_ = "gvps_street_mixture.py"
 
-load_from = "work_dirs/gvps_street_mixture/iter_16000.pth"
+load_from = "street"
 skip_weights = ["backbone.guide"]
 vit = "vit_small_patch14_dinov2.lvd142m"
 steps = 10_000

@@ -1,7 +1,7 @@
-# The second stage of the shipped `street-large`, for a GPU, where DINOv2 sees each augmented crop.
+# A further stage of `street-large`, for a GPU, where DINOv2 sees each augmented crop.
 _base_ = "gvps_street_gpu.py"
 
-load_from = "work_dirs/gvps_street-large/iter_10000.pth"
+load_from = "street-large"
 skip_weights = []
 steps = 6000
 

@@ -1,4 +1,4 @@
-# `street-stereo`: `street` with the paper's depth branch and temporal fusion. It learns from a
+# `street` with the paper's depth branch and temporal fusion. It learns from a
 # labelled and prepared stereo drive, and from the stills, moved into pairs without depth.
 _base_ = "gvps_street_mixture.py"
 

@@ -1,8 +1,8 @@
-# The second stage of the shipped `street`, for a GPU with 16 cores. It also learns DINOv2's tokens,
+# A further stage of `street`, for a GPU with 16 cores. It also learns DINOv2's tokens,
 # and sees more near and rare things.
 _base_ = "gvps_street_mixture.py"
 
-load_from = "work_dirs/gvps_street_mixture/iter_16000.pth"
+load_from = "street"
 skip_weights = ["loss_imitation"]
 vit = dict(name="vit_small_patch14_dinov2.lvd142m")
 steps = 8000

@@ -69,6 +69,12 @@ Models:
     Config: configs/gvps/gvps_street-large.py
     Metadata:
       Training Data: KITTI, BDD100K, nuImages
+    Results:
+      - Task: Panoptic Segmentation
+        Dataset: KITTI stills
+        Metrics:
+          PQ: 47.7
+    Weights: mmgvps/weights/street-large.safetensors
   - Name: gvps_street
     In Collection: GVPS
     Config: configs/gvps/gvps_street.py
