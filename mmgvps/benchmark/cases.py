@@ -24,6 +24,7 @@ from mmgvps.checkpoints.configs import load_config
 from mmgvps.datasets.loading import as_frame
 from mmgvps.datasets.packing import PackClip
 from mmgvps.datasets.synthetic.render import street_camera
+from mmgvps.deploy.int8 import Int8Conv
 from mmgvps.deploy.tuning import Precision, blank_input, choose_dtype, tune
 from mmgvps.io.classes import load_classes
 from mmgvps.io.results import StepWriter
@@ -112,6 +113,7 @@ class Bench:
             for _ in frames:
                 clock.timed("decode", next)(decoded)
         report = clock.report() | {"objects": round(np.mean([len(r.tracks) for r in results]))}
+        report["int8"] = any(isinstance(module, Int8Conv) for module in vps.model.modules())
         plain = load_model(name)[0].eval()
         return report | size_of(plain, lambda: plain.network(blank_input(plain, *self.padded)))
 

@@ -112,6 +112,7 @@ def format_row(name: str, report: dict[str, Any]) -> str:
     units = {"million_parameters": "M parameters", "gmac": "GMAC", "peak_mb": "MB"}
     units |= {"peak_gpu_mb": "MB on the GPU", "objects": "objects"}
     facts = [f"{round(report[key], 1)} {unit}" for key, unit in units.items() if key in report]
+    facts += ["in int8"] if report.get("int8") else []
     head = f"{name}: {report['ms']['step']:.1f} ms, {report['ratio']:.2f}x"
     lines = [head, ", ".join(facts), stages]
     return "\n    ".join(filter(None, lines))

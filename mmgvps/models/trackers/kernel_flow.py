@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mmgvps.models.layers.building import Config
 from mmgvps.models.trackers.base import Tracker, Tracks
-from mmgvps.models.trackers.masks import Patch, Warp, overlaps, to_ious, unit
+from mmgvps.models.trackers.masks import Patch, Warp, cosines, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.frame import Frame
 from mmgvps.structures.panoptic import Runs
@@ -84,7 +84,7 @@ class KernelFlowTracker(Tracker):
             warp = Warp(frame.flow)
             state.visible, state.hidden = warp.labels(state.visible), warp.patches(state.hidden)
         warped = Runs.of(state.visible)
-        similarity = self.kernel_weight * known.kernels @ current.kernels.T
+        similarity = self.kernel_weight * cosines(known.kernels, current.kernels)
         similarity += self.iou_weight * state.ious(warped, found)
         if self.same_class:
             similarity[known.labels[:, None] != current.labels] = -1e3

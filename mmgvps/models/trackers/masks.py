@@ -11,6 +11,11 @@ from mmgvps.structures.flow import Flow
 from mmgvps.structures.panoptic import Runs
 
 
+def cosines(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Of unit rows. After `@`, BLAS's threads would spin, and halve the network's speed."""
+    return np.einsum("ik,jk->ij", old, new)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-8)
 

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from mmgvps.models.layers.building import Config
 from mmgvps.models.trackers.base import Tracker, Tracks
 from mmgvps.models.trackers.colours import colours
-from mmgvps.models.trackers.masks import Warp, overlaps, to_ious, unit
+from mmgvps.models.trackers.masks import Warp, cosines, overlaps, to_ious, unit
 from mmgvps.registry import MODELS
 from mmgvps.structures.frame import Frame
 from mmgvps.structures.panoptic import Runs
@@ -127,9 +127,11 @@ class MotionTracker(Tracker):
         # The less certain a prediction is, the less a hit on it says.
         similarity = np.exp(-distance / 2) / (1 + age) + settings.flow_weight * ious
         if old.looks.shape[1]:
-            similarity += settings.look_weight * (old.looks @ new.looks.T - settings.neutral_look)
+            similarity += settings.look_weight * (
+                cosines(old.looks, new.looks) - settings.neutral_look
+            )
         if settings.colour_weight:
-            likeness = old.colours @ new.colours.T
+            likeness = cosines(old.colours, new.colours)
             similarity += settings.colour_weight * (likeness - settings.neutral_colour)
         similarity -= settings.class_cost * (old.votes.argmax(1)[:, None] != new.votes.argmax(1))
         doubt = (SURFACE_ERROR + STEREO_ERROR * new.position[:, 2] ** 2) * (1 + age / DOUBLING)
