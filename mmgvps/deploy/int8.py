@@ -235,5 +235,5 @@ def calibrate(model: nn.Module, run: Callable[[], Any]) -> Ranges:
 
 def leave_a_core(model: nn.Module) -> None:
     """For a process that streams: such a network takes no longer than the work beside it."""
-    if any(isinstance(module, Int8Conv) for module in model.modules()) and not _pairs_overflow():
+    if any(isinstance(module, Int8Conv) for module in model.modules()):
         torch.set_num_threads(max(torch.get_num_threads() - 1, 1))
