@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 JOURNEYS = [["README"], ["extending"], ["data", "evaluation"]]
 JOURNEYS += [[name] for name in ("predict", "metres", "labelling", "training", "mixing", "paper")]
 TESTED_ELSEWHERE = ("make ", "--launcher", "mmgvps benchmark")
-WITHOUT_MIM = ("data", "labelling", "paper")  # their commands are like those that it runs elsewhere
+WITHOUT_MIM = ("data", "labelling", "paper", "training")  # it runs their like on other pages
 SHORT = ["train_cfg.max_iters=2", "train_cfg.val_interval=2"]
 ON_FILES = [*SHORT, "train_dataloader.batch_size=2", "model.backbone.colour.pretrained=False"]
 ON_FILES += ["train_dataloader.persistent_workers=False"]

@@ -44,10 +44,10 @@ def trained(tmp_path_factory):
     return folder
 
 
-def step_config(folder, root):
+def step_config(folder, root, configs="mmgvps::"):
     """A user's own config, outside the repository."""
     text = f"""
-_base_ = "mmgvps::gvps/{models.TINY}"
+_base_ = "{configs}gvps/{models.TINY}"
 reader = dict(_delete_=True, type="KittiStep", root="{root}", classes="synthetic")
 train_dataloader = dict(batch_size=2, dataset=dict(reader=dict(reader, split="train")))
 val_dataloader = dict(dataset=dict(reader=reader))
@@ -155,7 +155,7 @@ def test_a_file_that_is_no_checkpoint_is_named(tmp_path, name, content):
 
 @pytest.mark.parametrize("lengths", [(2, 3, 40), (3,)])
 def test_two_processes_give_one_processs_scores(tmp_path, cli, lengths):
-    config = step_config(tmp_path, trees.step(tmp_path / "data", lengths, ["val"]))
+    config = step_config(tmp_path, trees.step(tmp_path / "data", lengths, ["val"]), f"{CONFIGS}/")
     weights = checkpoints.SHIPPED["synthetic"]
 
     def into(name):
