@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from scipy.optimize import minimize
-from scipy.special import logit
 
 from mmgvps import VPSInferencer
 from mmgvps.datasets.readers.step import KittiStep
@@ -95,13 +93,6 @@ def boxes(segment: Segmenter, truth: Path, every: int) -> None:
     tenths = np.minimum(scores * 10, 9).astype(int)
     shares = (f"0.{t}: {right[tenths == t].mean():.2f}" for t in np.unique(tenths))
     print("  right, by the tenth of the score:", ", ".join(shares))
-    logits = logit(scores.clip(0.01, 0.99))
-    fit = minimize(
-        lambda w: np.logaddexp(0, (1 - 2 * right) * (w[0] * logits + w[1])).mean(), [1, 0]
-    )
-    print(
-        "  the slope and shift of their logits that would fit best: {:.2f}, {:.2f}".format(*fit.x)
-    )
 
 
 def with_model(name: str) -> Segmenter:
@@ -131,7 +122,7 @@ def main() -> None:
     args = parser.parse_args()
     segment = with_labels(args.labels) if args.labels else with_model(args.model)
     boxes(segment, args.truth / "bdd_boxes/val.json", args.every)
-    images = sorted(args.truth.glob("camvid/images/*"))[:: args.every]
+    images = sorted((args.truth / "camvid/images").iterdir())[:: args.every]
     camvid(segment, images, args.truth / "camvid/labels")
 
 
