@@ -1,4 +1,4 @@
-"""glibc's allocator, which by default faults in every frame-sized block anew."""
+"""The process's memory: glibc, which faults in each frame-sized block anew, and the collector."""
 
 import ctypes
 import gc
